@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace tirc {
+
+/// A place in a source. Lines and columns count from 1, columns in bytes; line 0 means "nowhere".
+struct Location {
+  uint32_t line = 0;
+  uint32_t column = 0;
+};
+
+/// The one exception that tirc throws, apart from std::bad_alloc. `what()` is the cause alone.
+class Error : public std::runtime_error {
+public:
+  explicit Error(const std::string& message, Location where = {}) : std::runtime_error(message), location(where) {}
+
+  /// `file:line:col: error: cause`, followed by the source line and a caret where those are known.
+  [[nodiscard]] std::string render() const;
+
+  Location location;
+  std::string file;
+  std::string sourceLine;
+};
+
+} // namespace tirc

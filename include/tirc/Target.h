@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tirc {
+
+/// What a Vulkan 1.1 device may lack. docs/targets.md maps each to its Vulkan feature.
+enum class Feature : uint8_t {
+  Int8,
+  Int16,
+  Int64,
+  Float16,
+  Float64,
+  Storage8,
+  Storage16,
+  Int64Atomics,
+  FloatAtomics,
+  SubgroupArithmetic,
+  SubgroupShuffle,
+};
+inline constexpr int kFeatureCount = 11;
+
+/// The name that target files and `--target` use.
+std::string_view nameOf(Feature feature);
+std::optional<Feature> featureNamed(std::string_view name);
+
+class FeatureSet {
+public:
+  static constexpr FeatureSet all() { return FeatureSet((1U << kFeatureCount) - 1); }
+
+  constexpr FeatureSet() = default;
+  [[nodiscard]] constexpr bool has(Feature feature) const { return (mask_ & bit(feature)) != 0; }
+  constexpr void set(Feature feature, bool present = true) {
+    mask_ = present ? mask_ | bit(feature) : mask_ & ~bit(feature);
+  }
+  [[nodiscard]] std::vector<Feature> list() const;
+
+  friend constexpr FeatureSet operator|(FeatureSet a, FeatureSet b) { return FeatureSet(a.mask_ | b.mask_); }
+  friend constexpr FeatureSet operator&(FeatureSet a, FeatureSet b) { return FeatureSet(a.mask_ & b.mask_); }
+  friend constexpr bool operator==(FeatureSet, FeatureSet) = default;
+
+private:
+  constexpr explicit FeatureSet(uint32_t mask) : mask_(mask) {}
+  static constexpr uint32_t bit(Feature feature) { return 1U << static_cast<unsigned>(feature); }
+  uint32_t mask_ = 0;
+};
+
+/// The kind of hardware to tune for. It never changes what is legal.
+enum class Hardware : uint8_t { Desktop, Mobile, Software };
+
+/// Everything the compiler knows about a device. The defaults are what Vulkan 1.1 guarantees.
+struct Target {
+  std::string name = "minimal";
+  Hardware hardware = Hardware::Mobile;
+  FeatureSet features;
+  /// The size that kernels may pin their subgroups to, or 0 if they must work with any.
+  int64_t subgroupSize = 0;
+  int64_t maxThreads = 128;
+  int64_t maxThreadsX = 128;
+  int64_t maxThreadsY = 128;
+  int64_t maxThreadsZ = 64;
+  int64_t maxGroupsX = 65535;
+  int64_t maxGroupsY = 65535;
+  int64_t maxGroupsZ = 65535;
+  int64_t maxSharedBytes = 16384;
+  int64_t maxPushConstantBytes = 128;
+  int64_t maxBuffers = 4;
+  int64_t maxBufferBytes = int64_t{1} << 27;
+
+  [[nodiscard]] bool has(Feature feature) const { return features.has(feature); }
+
+  /// Reads `preset[,field=value...]` or `file.json[,field=value...]`.
+  static Target parse(std::string_view description);
+  static Target fromJson(std::string_view text);
+  [[nodiscard]] std::string toJson() const;
+  /// This target without whatever `device` lacks.
+  [[nodiscard]] Target limitedTo(const Target& device) const;
+};
+
+} // namespace tirc

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "IR/Stmt.h"
+#include "Support/Arena.h"
+#include "Support/Diagnostic.h"
+
+namespace tirc {
+
+struct Parameter {
+  Expr var = nullptr;
+  const Buffer* buffer = nullptr; ///< Null for a scalar or a bare pointer. Its data is `var`.
+};
+
+/// Where a function runs, as its "target" attribute says.
+enum class Side : uint8_t {
+  Unspecified,
+  Both, ///< Host code with device code inside.
+  Host,
+  Device,
+};
+
+struct Function {
+  std::string name;
+  Location location;
+  std::vector<Parameter> parameters;
+  /// Variables that take their values from the shapes of the buffers passed in.
+  std::vector<Expr> sizes;
+  DataType returnType;
+  Stmt body = nullptr;
+
+  /// The name that callers outside the module use; empty for a private function.
+  std::string globalSymbol;
+  Side side = Side::Unspecified;
+  /// Limits from the source's target, or 0.
+  int64_t maxThreads = 0;
+  int64_t maxSharedBytes = 0;
+  /// No buffer that it writes is passed twice.
+  bool noAlias = false;
+
+  /// It is started by a Launch, which gives an extent for each of `launchAxes`.
+  bool isKernel = false;
+  std::vector<Axis> launchAxes;
+  /// Threads no longer run in lockstep: only barriers order their accesses to shared memory.
+  bool hasExplicitBarriers = false;
+  /// It counts on full subgroups of this size, made of consecutive threads. 0 if it does not.
+  int64_t subgroupSize = 0;
+};
+
+/// A value: copies share their nodes, and keep them alive.
+struct Module {
+  std::vector<Function> functions;
+  std::shared_ptr<const Source> source;
+  std::vector<std::shared_ptr<const Arena>> arenas;
+};
+
+/// Finds a module's functions by name. The module must outlive it.
+class FunctionTable {
+public:
+  explicit FunctionTable(const Module& module) {
+    for (const Function& function : module.functions)
+      byName_.emplace(function.name, &function);
+  }
+
+  [[nodiscard]] const Function* find(std::string_view name) const {
+    const auto found = byName_.find(name);
+    return found == byName_.end() ? nullptr : found->second;
+  }
+
+  [[nodiscard]] const Function& at(std::string_view name) const { return *byName_.at(name); }
+
+private:
+  std::unordered_map<std::string_view, const Function*> byName_;
+};
+
+/// Hands out names that differ from each other and from those reserved.
+class NameSupply {
+public:
+  void reserve(std::string name) { nextSuffix_.try_emplace(std::move(name), 1); }
+
+  std::string fresh(const std::string& wanted) {
+    std::string name = wanted;
+    while (!nextSuffix_.try_emplace(name, 1).second)
+      name = wanted + "_" + std::to_string(nextSuffix_[wanted]++);
+    return name;
+  }
+
+private:
+  std::unordered_map<std::string, int> nextSuffix_;
+};
+
+} // namespace tirc

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "Support/Arena.h"
+#include "tirc/Error.h"
+
+#include <unordered_map>
+
+namespace tirc {
+
+/// The subset of Python that TVMScript is written in. Parts in brackets may be null.
+enum class SyntaxKind : uint8_t {
+  Name,
+  Number,
+  String,
+  Tuple,       ///< Or a list.
+  Dict,        ///< Keys and values in turn.
+  Attribute,   ///< object; text is the attribute.
+  Subscript,   ///< object, index.
+  Slice,       ///< [start], [stop], [step].
+  Call,        ///< callee, arguments...
+  Keyword,     ///< value; text is the keyword.
+  Starred,     ///< value.
+  Unary,       ///< operand; text is the operator.
+  Chain,       ///< Operands with Operators between them, applied from the left. Flat however long it is.
+  Operator,    ///<
+  Conditional, ///< condition, then, else.
+  Lambda,      ///< Names..., body.
+
+  Suite,
+  Expression, ///< value.
+  Assign,     ///< target, [annotation], [value].
+  Update,     ///< target, value; text is the operator, without its "=".
+  For,        ///< target, iterable, suite.
+  While,      ///< condition, suite.
+  If,         ///< condition, suite, [suite].
+  With,       ///< context, [target], suite.
+  Return,     ///< [value].
+  Assert,     ///< condition, [message].
+  Break,
+  Continue,
+  Def,       ///< decorator, Tuple of Parameters, [return annotation], suite; text is the name.
+  Parameter, ///< [annotation], [default]; text is the name.
+};
+
+struct Syntax {
+  SyntaxKind kind;
+  Location location;
+  std::string_view text;
+  std::span<const Syntax* const> parts;
+
+  const Syntax& operator[](size_t index) const { return *parts[index]; }
+  [[nodiscard]] bool is(SyntaxKind other) const { return kind == other; }
+  /// "prim_func" for `T.prim_func`, `T.prim_func(...)` and `T.prim_func[...]`.
+  [[nodiscard]] std::string_view headName() const {
+    return is(SyntaxKind::Call) || is(SyntaxKind::Subscript) ? parts[0]->headName() : text;
+  }
+};
+
+/// What a Python file holds for us. Imports, drivers and all other code are passed over.
+struct Script {
+  std::vector<const Syntax*> functions;
+  std::vector<std::string_view> moduleClasses;
+  /// Macros, and names assigned outside functions. A name that is assigned something unreadable maps to null.
+  std::unordered_map<std::string_view, std::vector<std::pair<Location, const Syntax*>>> globals;
+};
+
+/// The result points into `text` and `arena`.
+Script parseScript(std::string_view text, Arena& arena);
+
+/// Reads an expression that stood in quotes at `where`.
+const Syntax* parseQuotedExpression(std::string_view text, Location where, Arena& arena);
+
+} // namespace tirc

@@ -1,0 +1,265 @@
+#include "IR/Rewriter.h"
+#include "Parse/ExpressionParser.h"
+#include "Parse/Translator.h"
+#include "Support/Integers.h"
+#include "Support/Limits.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace tirc {
+namespace {
+
+/// A chain deeper than this is cut into named pieces, which keeps trees shallow however long it is.
+constexpr int kDeepestChain = 48;
+constexpr uint32_t kLargestExpression = 16 * kMaxInstructions;
+
+void addTerms(Expr e, int64_t scale, ExprMap<int64_t>& terms, int64_t& constant) {
+  if (const std::optional<int64_t> value = constantOf(e)) {
+    constant = wrappingAdd(constant, wrappingMul(*value, scale));
+  } else if (e->op == Op::Add || e->op == Op::Sub) {
+    addTerms(e->args[0], scale, terms, constant);
+    addTerms(e->args[1], wrappingMul(scale, e->op == Op::Add ? 1 : -1), terms, constant);
+  } else if (e->op == Op::Mul && (e->args[0]->op == Op::Const || e->args[1]->op == Op::Const)) {
+    const size_t factor = e->args[0]->op == Op::Const ? 0 : 1;
+    addTerms(e->args[1 - factor], wrappingMul(scale, e->args[factor]->scalar().asInt()), terms, constant);
+  } else if (e->op == Op::Cast && e->type == kInt64 && e->args[0]->type == kInt32) {
+    addTerms(e->args[0], scale, terms, constant);
+  } else {
+    terms[e] = wrappingAdd(terms[e], scale);
+  }
+}
+
+bool isTirNamespace(std::string_view name) { return name == "T" || name == "tir" || name == "tirx" || name == "te"; }
+
+} // namespace
+
+std::optional<int64_t> constantDifference(Expr a, Expr b) {
+  ExprMap<int64_t> terms;
+  int64_t constant = 0;
+  addTerms(a, 1, terms, constant);
+  addTerms(b, -1, terms, constant);
+  const bool cancels = std::ranges::all_of(terms, [](const auto& term) { return term.second == 0; });
+  return cancels ? std::optional(constant) : std::nullopt;
+}
+
+std::string_view Translator::takeName(std::string_view fallback) {
+  if (pendingNames_.empty())
+    return fallback;
+  const std::string_view name = pendingNames_.back();
+  pendingNames_.pop_back();
+  return name;
+}
+
+Expr Translator::newUnbound(std::string_view name, DataType type) {
+  const Expr var = b.var(name, type);
+  unbound_.insert(var);
+  return var;
+}
+
+Value Translator::evaluate(const Syntax& e) {
+  if (expansionDepth_ > 0 && ++expandedNodes_ > kLargestExpression / 4)
+    fail(e.location, "macros and constants expand past the limit of {} instructions", kMaxInstructions);
+  Value value = evaluateKind(e);
+  value.location = e.location;
+  if (value.is(Kind::Expr) && (value.expr->size > kLargestExpression || value.expr->depth > 8 * kMaxNesting))
+    fail(e.location, "this expression exceeds the limit of {} instructions or {} levels", kMaxInstructions, kMaxNesting);
+  return value;
+}
+
+std::vector<Value> Translator::evaluateAll(std::span<const Syntax* const> items) {
+  std::vector<Value> values;
+  values.reserve(items.size());
+  for (const Syntax* item : items) {
+    if (item->is(SyntaxKind::Starred)) {
+      const Value list = evaluate((*item)[0]);
+      std::ranges::copy(list.asList(), std::back_inserter(values));
+      expandedNodes_ += list.items.size();
+    } else {
+      values.push_back(evaluate(*item));
+    }
+  }
+  return values;
+}
+
+Expr Translator::index(const Syntax& e) {
+  const Value value = evaluate(e);
+  const Expr result = typer_.toIndex(value);
+  if (result->type.isVector())
+    value.mismatch("one integer");
+  return result;
+}
+
+Value Translator::evaluateKind(const Syntax& e) {
+  switch (e.kind) {
+  case SyntaxKind::Name: return lookUp(e);
+  case SyntaxKind::Number: return parseNumber(e);
+  case SyntaxKind::String: return {.kind = Kind::String, .text = e.text};
+  case SyntaxKind::Tuple: return {.kind = Kind::List, .items = evaluateAll(e.parts)};
+  case SyntaxKind::Dict: return {.kind = Kind::Dict, .items = evaluateAll(e.parts)};
+  case SyntaxKind::Attribute: return member(e, evaluate(e[0]));
+  case SyntaxKind::Subscript: return subscript(e);
+  case SyntaxKind::Call: return call(e);
+  case SyntaxKind::Unary: return typer_.unary(e.text, evaluate(e[0]), e.location);
+  case SyntaxKind::Chain: return chain(e);
+  case SyntaxKind::Conditional: {
+    const Value condition = evaluate(e[0]);
+    if (condition.is(Kind::Bool))
+      return evaluate(e[condition.integer != 0 ? 1 : 2]);
+    return Value::of(typer_.apply(Op::IfThenElse, {condition, evaluate(e[1]), evaluate(e[2])}, e.location));
+  }
+  default: fail(e.location, "a slice, a lambda or '*' is not supported here");
+  }
+}
+
+std::optional<Value> Translator::lookUpGlobal(const Syntax& name) {
+  const auto found = script_.globals.find(name.text);
+  if (found == script_.globals.end())
+    return std::nullopt;
+  // Python reads the last assignment above the use; a macro may also use one below it.
+  const auto after = std::ranges::find_if(found->second, [&](const auto& entry) { return entry.first.line >= name.location.line; });
+  if (after == found->second.begin() && unboundNames_ == Unbound::Introduce)
+    return std::nullopt;
+  const auto& [where, syntax] = after == found->second.begin() ? *after : *(after - 1);
+  if (syntax == nullptr)
+    fail(name.location, "'{}' gets its value from Python code on line {}, which tirc does not run; give it a literal",
+         name.text, where.line);
+  if (syntax->is(SyntaxKind::Def))
+    return Value{.kind = Kind::Macro, .syntax = syntax};
+  if (!globalValues_.contains(syntax)) {
+    const Setting depth(expansionDepth_, expansionDepth_ + 1);
+    if (expansionDepth_ > kMaxNesting / 8)
+      fail(name.location, "the value of '{}' depends on itself, or on too long a chain of names", name.text);
+    const Names::Scope scope(names_, true);
+    const Setting named(pendingNames_, {name.text});
+    globalValues_[syntax] = evaluate(*syntax);
+  }
+  return globalValues_[syntax];
+}
+
+Value Translator::lookUp(const Syntax& name) {
+  const Value* local = names_.find(name.text);
+  if (local == nullptr && (isTirNamespace(name.text) || name.text == tirAlias_))
+    return {.kind = Kind::Builtin};
+  if (std::optional<Value> value = local != nullptr ? *local : lookUpGlobal(name)) {
+    expandedNodes_ += value->items.size();
+    if (value->is(Kind::Variable))
+      return Value::of(b.load(value->buffer, std::vector(value->buffer->shape.size(), b.integer(0))));
+    if (const auto match = matched_.find(value->expr); match != matched_.end())
+      return Value::of(match->second);
+    if (unboundNames_ == Unbound::Refuse && unbound_.contains(value->expr))
+      fail(name.location, "'{}' is declared, but no parameter's shape gives it a value", name.text);
+    return *value;
+  }
+  if (name.text == "True" || name.text == "False")
+    return {.kind = Kind::Bool, .integer = name.text == "True" ? 1 : 0};
+  if (name.text == "None")
+    return {};
+  if (name.text == "range" || name.text == "min" || name.text == "max" || name.text == "abs" || name.text == "float")
+    return {.kind = Kind::Builtin, .text = name.text};
+  if (name.text == "tvm" || name.text == "I" || name.text == "math" || name.text == "np")
+    return {.kind = Kind::Namespace, .text = name.text};
+  if (name.text == "Module" || std::ranges::find(script_.moduleClasses, name.text) != script_.moduleClasses.end())
+    return {.kind = Kind::Module};
+  if (signatures_.contains(name.text))
+    return {.kind = Kind::Function, .text = name.text};
+  if (unboundNames_ == Unbound::Introduce) {
+    const Value fresh = Value::of(newUnbound(name.text, kInt32));
+    names_.define(name.text, fresh);
+    return fresh;
+  }
+  if (name.text == "metadata" || name.text == "__tvm_meta__")
+    fail(name.location, "objects kept in TVM's metadata section are not supported in a TIR function");
+  fail(name.location, "unknown name '{}'{}", name.text, suggestion(name.text, names_.visible()));
+}
+
+Value Translator::chain(const Syntax& e) {
+  Value result = evaluate(e[0]);
+  Value previous; // The right operand of a comparison just made: `a < b < c` uses it twice.
+  std::vector<Expr> pieces;
+  for (size_t i = 1; i < e.parts.size(); i += 2) {
+    const Syntax& symbol = e[i];
+    Value operand = evaluate(e[i + 1]);
+    if (result.is(Kind::Expr) && result.expr->depth > kDeepestChain) {
+      const Expr piece = b.var("partial", result.expr->type);
+      pieces.insert(pieces.end(), {piece, result.expr});
+      result.expr = piece;
+    }
+    const bool compares = isComparison(symbol.text);
+    if (compares && !previous.is(Kind::None))
+      result = typer_.binary("and", result, typer_.binary(symbol.text, previous, operand, symbol.location), symbol.location);
+    else
+      result = typer_.binary(symbol.text, result, operand, symbol.location);
+    previous = compares ? std::move(operand) : Value{};
+  }
+  if (pieces.empty())
+    return result;
+  pieces.push_back(result.expr);
+  return Value::of(b.apply(Op::Let, pieces));
+}
+
+Value Translator::member(const Syntax& e, const Value& object) {
+  switch (object.kind) {
+  case Kind::Builtin:
+    if (object.text.empty())
+      return {.kind = Kind::Builtin, .text = e.text};
+    return {.kind = Kind::Builtin, .text = syntaxArena_.copy(std::string_view(fmt::format("{}.{}", object.text, e.text)))};
+  case Kind::Namespace:
+    if (e.text == "pi" || e.text == "e" || e.text == "inf") {
+      const double finite = e.text == "pi" ? std::numbers::pi : std::numbers::e;
+      return {.kind = Kind::Float, .real = e.text == "inf" ? HUGE_VAL : finite};
+    }
+    if (object.text == "tvm" && (isTirNamespace(e.text) || e.text == "script"))
+      return e.text == "script" ? object : Value{.kind = Kind::Builtin};
+    fail(e.location, "'{}.{}' is Python code, which tirc does not run", object.text, e.text);
+  case Kind::Module: return {.kind = Kind::Function, .text = e.text};
+  case Kind::Buffer: return bufferAttribute(object, e);
+  default:
+    if (object.is(Kind::Expr) && e.text == "dtype")
+      return {.kind = Kind::String, .text = b.save(object.expr->type.name())};
+    object.mismatch(fmt::format("something with an attribute '{}'", e.text));
+  }
+}
+
+Value Translator::subscript(const Syntax& e) {
+  const Value object = evaluate(e[0]);
+  if (object.is(Kind::Buffer)) {
+    const std::vector<Expr> indices = indicesOf(object, e[1]);
+    if (!indices.empty() && indices.back()->type.lanes * object.buffer->type.lanes > kMaxLanes)
+      fail(e.location, "this access exceeds the limit of {} lanes", kMaxLanes);
+    return Value::of(b.load(object.buffer, indices));
+  }
+  const bool isVector = object.is(Kind::Expr) && object.expr->type.isVector();
+  if (!isVector && !object.is(Kind::List))
+    object.mismatch("a buffer");
+  const auto size = static_cast<int64_t>(isVector ? object.expr->type.lanes : object.items.size());
+  const int64_t position = evaluate(e[1]).asConstant();
+  if (position < -size || position >= size)
+    fail(e[1].location, "index {} is out of range for {} items", position, size);
+  const int64_t wrapped = floorMod(position, size);
+  return isVector ? Value::of(b.lane(object.expr, static_cast<int>(wrapped))) : object.items[static_cast<size_t>(wrapped)];
+}
+
+Value Translator::call(const Syntax& e) {
+  const Arguments args(e);
+  Value callee;
+  if (e[0].is(SyntaxKind::Attribute)) {
+    const Value object = evaluate(e[0][0]);
+    if (object.is(Kind::Buffer))
+      return bufferMethod(object, e[0].text, args);
+    if (object.is(Kind::Expr) && e[0].text == "astype")
+      return Value::of(typer_.construct(object, evaluate(args.at(0, "dtype")).asType()));
+    callee = member(e[0], object);
+    callee.location = e.location;
+  } else {
+    callee = evaluate(e[0]);
+  }
+  switch (callee.kind) {
+  case Kind::Builtin: return callBuiltin(callee.text, args);
+  case Kind::Function: return callFunction(callee.text, args);
+  case Kind::Macro: return expandMacro(*callee.syntax, args);
+  default: callee.mismatch("a function");
+  }
+}
+
+} // namespace tirc

@@ -1,0 +1,321 @@
+// Signatures, function attributes, and calls between functions.
+
+#include "IR/CallGraph.h"
+#include "IR/Walk.h"
+#include "Parse/Translator.h"
+#include "Support/Limits.h"
+
+#include <charconv>
+
+namespace tirc {
+namespace {
+
+/// `T.int64()`, `T.var("int32")` or `T.int32(is_size_var=True)`: a variable with no value.
+bool declaresVariable(const Syntax* value) {
+  if (value == nullptr || !value->is(SyntaxKind::Call) || !(*value)[0].is(SyntaxKind::Attribute))
+    return false;
+  return value->headName() == "var" || (typeNamed(value->headName()) && Arguments(*value).positional.empty());
+}
+
+/// Calls `visit(target, value)` for each name that a statement assigns; `value` is null if it has none of its own.
+template <typename F> void forEachAssignedName(const Syntax& s, const F& visit) {
+  if (!s.is(SyntaxKind::Assign) && !s.is(SyntaxKind::Update))
+    return;
+  const Syntax* value = s.is(SyntaxKind::Assign) ? s.parts[2] : nullptr;
+  if (s[0].is(SyntaxKind::Name))
+    visit(s[0], value);
+  for (size_t i = 0; s[0].is(SyntaxKind::Tuple) && i < s[0].parts.size(); ++i)
+    if (s[0][i].is(SyntaxKind::Name))
+      visit(s[0][i], value != nullptr && value->is(SyntaxKind::Tuple) && i < value->parts.size() ? value->parts[i] : nullptr);
+}
+
+bool isHostKind(std::string_view kind) { return kind == "llvm" || kind == "c" || kind == "stackvm"; }
+
+std::string_view aliasIn(const Syntax& decorator) {
+  return decorator.parts.empty() ? decorator.text : aliasIn(decorator[0]);
+}
+
+} // namespace
+
+std::vector<Function> Translator::translate() {
+  Suite outside;
+  suite_ = &outside;
+  Function scratch;
+  for (const Syntax* definition : script_.functions) {
+    function_ = &scratch;
+    tirAlias_ = aliasIn((*definition)[0]);
+    if (!signatures_.emplace(definition->text, signatureOf(*definition)).second)
+      fail(definition->location, "the function '{}' is defined twice", definition->text);
+  }
+  Module module;
+  for (const Syntax* definition : script_.functions)
+    module.functions.push_back(function(*definition));
+  calleesFirst(module); // Refuses recursion.
+  return std::move(module.functions);
+}
+
+DataType Translator::annotationType(const Syntax* annotation, const Syntax& owner) {
+  if (annotation == nullptr)
+    fail(owner.location, "'{}' needs a type, such as T.Buffer((4,), \"float32\") or T.int32", owner.text);
+  const std::string_view name = annotation->headName();
+  if (name == "Buffer" || name == "Ptr" || name == "handle" || name == "buffer_var" || name == "buffer_decl")
+    return kHandle;
+  if (name == "None")
+    return kVoid;
+  if (name == "int" || name == "float")
+    return name == "int" ? kInt32 : kFloat32;
+  if (name == "constexpr")
+    fail(annotation->location, "a T.constexpr parameter needs a default value, since tirc does not run the caller");
+  if (annotation->is(SyntaxKind::Name) && !typeNamed(name))
+    return evaluate(*annotation).asType();
+  return Value{.kind = Kind::String, .location = annotation->location, .text = name}.asType();
+}
+
+namespace {
+
+bool isCompileTime(const Syntax& parameter) {
+  return parameter.parts[0] != nullptr && parameter[0].headName() == "constexpr" && parameter.parts[1] != nullptr;
+}
+
+} // namespace
+
+Translator::Signature Translator::signatureOf(const Syntax& definition) {
+  Signature signature;
+  for (const Syntax* parameter : definition[1].parts) {
+    if (isCompileTime(*parameter))
+      continue;
+    signature.parameters.push_back(annotationType(parameter->parts[0], *parameter));
+    if (signature.parameters.back().isVoid())
+      fail(parameter->location, "the parameter '{}' has no type that holds a value", parameter->text);
+  }
+  signature.result = definition.parts[2] != nullptr ? annotationType(definition.parts[2], definition) : kVoid;
+  if (signature.result.isHandle())
+    fail(definition.location, "returning a pointer is not supported");
+  return signature;
+}
+
+void Translator::findReassignments(const Syntax& suite, std::unordered_map<std::string_view, const Syntax*>& declared) {
+  std::vector<std::string_view> added;
+  for (const Syntax* s : suite.parts) {
+    const bool isLet = s->is(SyntaxKind::Assign) && s->parts[1] != nullptr && (*s)[1].headName() == "let";
+    forEachAssignedName(*s, [&](const Syntax& target, const Syntax* value) {
+      if (isLet || declaresVariable(value) || (value != nullptr && value->headName() == "launch_thread"))
+        return;
+      if (const auto [first, isNew] = declared.emplace(target.text, &target); isNew)
+        added.push_back(target.text);
+      else
+        reassigned_.insert(first->second);
+    });
+    for (const Syntax* part : s->parts)
+      if (part != nullptr && part->is(SyntaxKind::Suite))
+        findReassignments(*part, declared);
+  }
+  for (const std::string_view name : added)
+    declared.erase(name);
+}
+
+void Translator::parameters(const Syntax& definition) {
+  std::vector<const Syntax*> given;
+  std::unordered_map<std::string_view, const Syntax*> declared;
+  for (const Syntax* parameter : definition[1].parts) {
+    if (!declared.emplace(parameter->text, parameter).second)
+      fail(parameter->location, "the parameter '{}' is named twice", parameter->text);
+    if (isCompileTime(*parameter)) {
+      names_.define(parameter->text, evaluate((*parameter)[1]));
+      continue;
+    }
+    const Expr var = b.var(parameter->text, signatures_[definition.text].parameters[given.size()]);
+    given.push_back(parameter);
+    function_->parameters.push_back({var});
+    names_.define(parameter->text, Value::of(var));
+  }
+  // A size in the signature takes its type from a declaration in the body.
+  for (const Syntax* s : definition[3].parts)
+    forEachAssignedName(*s, [&](const Syntax& target, const Syntax* value) {
+      if (!declaresVariable(value) || names_.find(target.text) != nullptr)
+        return;
+      pendingNames_ = {target.text};
+      names_.define(target.text, evaluate(*value));
+    });
+  pendingNames_.clear();
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Syntax& annotation = (*given[i])[0];
+    b.location = given[i]->location;
+    if (annotation.headName() == "Buffer" && !annotation.is(SyntaxKind::Attribute) && !annotation.is(SyntaxKind::Name)) {
+      bufferParameter(i, Arguments(annotation), 0);
+      names_.define(given[i]->text, Value::of(function_->parameters[i].buffer));
+    }
+  }
+  findReassignments(definition[3], declared);
+  for (size_t i = 0; i < given.size(); ++i)
+    if (reassigned_.contains(given[i]) && function_->parameters[i].var->type.isNumeric())
+      assignName(*given[i], Value::of(function_->parameters[i].var), std::nullopt);
+}
+
+Function Translator::function(const Syntax& definition) {
+  Function result{.name = std::string(definition.text), .location = definition.location};
+  function_ = &result;
+  tirAlias_ = aliasIn(definition[0]);
+  b.location = definition.location;
+  globalValues_ = {};
+  const Syntax* isPrivate = definition[0].is(SyntaxKind::Call) ? Arguments(definition[0]).find("private") : nullptr;
+  if (isPrivate == nullptr || evaluate(*isPrivate).asConstant() == 0)
+    result.globalSymbol = result.name;
+  result.returnType = signatures_[definition.text].result;
+  result.body = scoped([&] {
+    parameters(definition);
+    statements(definition[3]);
+  });
+  return result;
+}
+
+Value Translator::target(std::string_view /*name*/, const Arguments& args) {
+  Value given = evaluate(args.at(0, "target_config"));
+  Value result{.kind = Kind::Target, .items = given.items};
+  const auto add = [&](std::string_view key, Value value) {
+    result.items.insert(result.items.end(), {{.kind = Kind::String, .text = key}, std::move(value)});
+  };
+  for (std::string_view rest = given.is(Kind::Dict) || given.is(Kind::Target) ? "" : given.asString(); !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
+    if (const size_t equals = word.find('='); result.items.empty()) {
+      add("kind", {.kind = Kind::String, .text = word});
+    } else if (equals != std::string_view::npos) {
+      Value number{.kind = Kind::Int};
+      std::from_chars(word.data() + equals + 1, word.data() + word.size(), number.integer);
+      add(word.substr(0, equals).substr(word.find_first_not_of('-')), number);
+    }
+  }
+  if (const Syntax* host = args.find(1, "host"))
+    add("host", evaluate(*host));
+  return result;
+}
+
+void Translator::applyTarget(const Value& target) {
+  const Value* kind = target.is(Kind::String) ? &target : target.find("kind");
+  if (kind == nullptr)
+    target.mismatch("a target with a kind");
+  if (isHostKind(kind->text))
+    function_->side = Side::Host;
+  else
+    function_->side = target.find("host") != nullptr ? Side::Both : Side::Device;
+  if (const Value* threads = target.find("max_num_threads"))
+    function_->maxThreads = std::max<int64_t>(threads->asConstant(), 0);
+  if (const Value* bytes = target.find("max_shared_memory_per_block"))
+    function_->maxSharedBytes = std::max<int64_t>(bytes->asConstant(), 0);
+}
+
+Value Translator::functionAttributes(std::string_view /*name*/, const Arguments& args) {
+  const Syntax& dict = args.at(0, "attrs");
+  if (!dict.is(SyntaxKind::Dict))
+    fail(dict.location, "T.func_attr takes a dict");
+  for (size_t i = 0; i < dict.parts.size(); i += 2) {
+    const std::string_view key = dict[i].text.substr(dict[i].text.find('.') + 1);
+    const Syntax& value = dict[i + 1];
+    if (key == "global_symbol") {
+      function_->globalSymbol = evaluate(value).asString();
+    } else if (key == "target") {
+      applyTarget(evaluate(value));
+    } else if (key == "noalias") {
+      function_->noAlias = evaluate(value).asConstant() != 0;
+    } else if (key == "calling_conv") {
+      function_->isKernel = evaluate(value).asConstant() == 2;
+    } else if (key == "explicit_barriers") {
+      function_->hasExplicitBarriers = evaluate(value).asConstant() != 0;
+    } else if (key == "subgroup_size") {
+      function_->subgroupSize = std::clamp<int64_t>(evaluate(value).asConstant(), 0, 128);
+    } else if (key == "kernel_launch_params" || key == "device_thread_axis") {
+      function_->launchAxes.clear();
+      for (const Syntax* item : value.parts) {
+        const Value tag = evaluate(item->is(SyntaxKind::Call) ? Arguments(*item).at(3, "thread_tag") : *item);
+        // Shared arrays carry their own sizes, so the byte count gets a place and is not used.
+        function_->launchAxes.push_back(tag.text.ends_with("use_dyn_shared_memory") ? Axis::Virtual : axisNamed(tag));
+      }
+    }
+  }
+  return {};
+}
+
+std::vector<Expr> Translator::callArguments(std::string_view callee, std::span<const Value> values, Location where) {
+  const auto found = signatures_.find(callee);
+  if (found == signatures_.end()) {
+    std::vector<std::string_view> known;
+    for (const auto& entry : signatures_)
+      known.push_back(entry.first);
+    fail(where, "there is no function named '{}', and calls outside the module are not supported{}", callee, suggestion(callee, known));
+  }
+  const std::vector<DataType>& types = found->second.parameters;
+  if (values.size() < types.size())
+    fail(where, "'{}' takes {} arguments, but is given {}", callee, types.size(), values.size());
+  std::vector<Expr> result;
+  for (const Value& value : values) {
+    if (result.size() >= types.size())
+      result.push_back(rangeOf({.kind = Kind::Int}, value).items[1].expr);
+    else if (value.is(Kind::Buffer) && value.items.empty() && types[result.size()].isHandle())
+      result.push_back(value.buffer->data);
+    else
+      result.push_back(typer_.toType(value, types[result.size()]));
+    if (result.back()->type.isHandle() && result.back()->op != Op::Var && result.back()->op != Op::AddressOf)
+      value.mismatch("a buffer's pointer");
+  }
+  return result;
+}
+
+Value Translator::callFunction(std::string_view name, const Arguments& args) {
+  args.allow(SIZE_MAX);
+  const std::vector<Expr> arguments = callArguments(name, evaluateAll(args.positional), args.location);
+  return Value::of(b.call(name, signatures_[name].result, arguments));
+}
+
+Value Translator::callPacked(std::string_view /*name*/, const Arguments& args) {
+  const std::string_view kernel = evaluate(args.at(0, "name")).asString();
+  if (kernel != "__tvm_set_device")
+    emit(b.launch(kernel, callArguments(kernel, evaluateAll(args.positional.subspan(args.positional.empty() ? 0 : 1)), args.location)));
+  return {};
+}
+
+Value Translator::expandMacro(const Syntax& definition, const Arguments& args) {
+  const Setting depth(expansionDepth_, expansionDepth_ + 1);
+  if (expansionDepth_ > kMaxNesting / 8 || ++expandedNodes_ > size_t{4} * kMaxInstructions)
+    fail(args.location, "the macro '{}' is recursive, or expands past the limit", definition.text);
+  const auto parameters = definition[1].parts;
+  if (args.positional.size() > parameters.size())
+    fail(args.location, "'{}' takes {} arguments, but is given {}", definition.text, parameters.size(), args.positional.size());
+  std::vector<Value> values;
+  for (const Syntax* parameter : parameters) {
+    const Syntax* given = args.find(values.size(), parameter->text);
+    values.push_back(evaluate(given == nullptr && parameter->parts[1] != nullptr ? (*parameter)[1] : args.at(values.size(), parameter->text)));
+  }
+  const Syntax* hygienic = definition[0].is(SyntaxKind::Call) ? Arguments(definition[0]).find("hygienic") : nullptr;
+  const bool hidesNames = names_.find(definition.text) == nullptr && (hygienic == nullptr || hygienic->text == "True");
+  std::unordered_map<std::string_view, const Syntax*> declared;
+  findReassignments(definition[3], declared);
+  Syntax body = definition[3];
+  const Syntax* last = body.parts.empty() ? nullptr : body.parts.back();
+  const bool givesValue = last != nullptr && last->is(SyntaxKind::Return);
+  body.parts = body.parts.first(body.parts.size() - (givesValue ? 1 : 0));
+  Value result;
+  const auto read = [&] {
+    for (size_t i = 0; i < values.size(); ++i)
+      names_.define(parameters[i]->text, values[i]);
+    const Setting unnamed(pendingNames_, {});
+    statements(body);
+    if (givesValue && last->parts[0] != nullptr)
+      result = evaluate((*last)[0]);
+  };
+  const Stmt expansion = scoped(read, hidesNames);
+  if (result.is(Kind::Expr) && !expansion->isEmpty()) { // Its statements must stay under any guard around the call.
+    std::vector<Expr> parts;
+    for (const Stmt s : statementsOf(expansion)) {
+      if (s->kind != StmtKind::Let)
+        fail(s->location, "a macro that gives a value supports only bindings before its return");
+      parts.insert(parts.end(), {s->var(), s->value()});
+    }
+    parts.push_back(result.expr);
+    return Value::of(b.apply(Op::Let, parts));
+  }
+  emit(expansion);
+  return result;
+}
+
+} // namespace tirc

@@ -1,0 +1,202 @@
+#pragma once
+
+#include "Parse/Arguments.h"
+#include "Parse/Names.h"
+
+#include <functional>
+
+namespace tirc {
+
+/// Turns the syntax of a script into IR. Every release's spelling becomes one form here.
+/// Its methods are spread over the Translate*.cpp files by subject.
+class Translator {
+public:
+  Translator(const Script& script, Arena& syntaxArena, Builder& builder)
+      : script_(script), syntaxArena_(syntaxArena), b(builder), typer_(builder) {}
+
+  std::vector<Function> translate();
+
+private:
+  using Kind = Value::Kind;
+
+  /// A call's meaning. `name` is the path after "T.".
+  using Handler = Value (Translator::*)(std::string_view name, const Arguments& args);
+  struct Builtin {
+    std::string_view name;
+    Handler handler;
+  };
+
+  struct Signature {
+    std::vector<DataType> parameters;
+    DataType result;
+  };
+
+  /// The statements of the suite being read. A form such as a bare `T.launch_thread` opens a scope that takes in
+  /// the rest of the suite, and is closed at its end.
+  struct Suite {
+    struct OpenScope {
+      size_t start;
+      Location location;
+      std::function<Stmt(Stmt)> close;
+    };
+    std::vector<Stmt> statements;
+    std::vector<OpenScope> open;
+  };
+
+  struct BlockHeader {
+    std::vector<BlockAxis> axes;
+    Expr predicate;
+    Stmt init;
+  };
+
+  /// What a name with no value may do at this point.
+  enum class Unbound : uint8_t { Refuse, Allow, Introduce };
+
+  /// Sets a member for the length of a scope.
+  template <typename T> class Setting {
+  public:
+    Setting(T& member, T value) : member_(member), outer_(std::exchange(member, std::move(value))) {}
+    Setting(const Setting&) = delete;
+    Setting& operator=(const Setting&) = delete;
+    ~Setting() { member_ = std::move(outer_); }
+
+  private:
+    T& member_;
+    T outer_;
+  };
+
+  // TranslateFunction.cpp
+  Signature signatureOf(const Syntax& definition);
+  DataType annotationType(const Syntax* annotation, const Syntax& owner);
+  Function function(const Syntax& definition);
+  void parameters(const Syntax& definition);
+  void findReassignments(const Syntax& suite, std::unordered_map<std::string_view, const Syntax*>& declared);
+  Value functionAttributes(std::string_view name, const Arguments& args);
+  Value target(std::string_view name, const Arguments& args);
+  void applyTarget(const Value& target);
+  Value callFunction(std::string_view name, const Arguments& args);
+  Value callPacked(std::string_view name, const Arguments& args);
+  std::vector<Expr> callArguments(std::string_view callee, std::span<const Value> values, Location where);
+  Value expandMacro(const Syntax& definition, const Arguments& args);
+
+  // TranslateStatement.cpp
+  Stmt scoped(const std::function<void()>& read, bool hidesNames = false);
+  void statements(const Syntax& suite);
+  void statement(const Syntax& s);
+  void emit(Stmt s) { suite_->statements.push_back(s); }
+  void openScope(std::function<Stmt(Stmt)> close);
+  void assignment(const Syntax& s);
+  void assign(const Syntax& target, Value value);
+  void assignName(const Syntax& target, Value value, std::optional<DataType> declared);
+  Expr defineLet(std::string_view name, Expr value);
+  void branch(const Syntax& s);
+  void assertion(const Syntax& condition, const Syntax* message);
+  Value simpleStatement(std::string_view name, const Arguments& args);
+  Value letBinding(std::string_view name, const Arguments& args);
+
+  // TranslateLoop.cpp
+  void forLoop(const Syntax& s);
+  Value openLoop(std::string_view name, Value range, Expr step, LoopInfo loop);
+  Value rangeOf(const Value& start, const Value& stop);
+  Value rangeOf(const Value& domain);
+  LoopInfo loopInfo(std::string_view kind, const Arguments& args, size_t firstOption);
+  Value launchThread(std::string_view name, const Arguments& args);
+  Value threadIds(std::string_view name, const Arguments& args);
+  Value launch(const Syntax& thread, std::string_view tag, const Value& extent);
+  Value attribute(std::string_view name, const Arguments& args);
+  void block(const Arguments& args, const Syntax& body);
+  BlockHeader& currentBlock(Location where);
+  Value blockAxis(std::string_view name, const Arguments& args);
+  Value addBlockAxis(char kind, const Value& range, Expr value, Location where);
+
+  // TranslateBuffer.cpp
+  struct BufferFields;
+  BufferFields bufferFields(const Arguments& args, size_t first);
+  std::vector<Expr> extents(const Syntax& syntax);
+  Value declareBuffer(std::string_view name, const Arguments& args);
+  Value allocate(const Buffer& description);
+  Value declareView(Buffer description, Location where);
+  Value allocateRaw(std::string_view name, const Arguments& args);
+  Value matchBuffer(std::string_view name, const Arguments& args);
+  void bufferParameter(size_t index, const Arguments& args, size_t first);
+  Value matchRegion(const Arguments& args);
+  void matchExpr(Expr pattern, Expr actual, std::string_view what);
+  std::vector<Expr> shapeOf(const Value& buffer);
+  std::vector<Expr> stridesOf(const Value& buffer);
+  Expr offsetOf(const Value& buffer);
+  Value bufferAttribute(const Value& buffer, const Syntax& attribute);
+  Value bufferMethod(const Value& buffer, std::string_view name, const Arguments& args);
+  Value maskedAccess(const Value& buffer, bool isStore, const Arguments& args);
+  std::vector<Expr> indicesOf(const Value& buffer, const Syntax& index);
+  Expr sliceIndex(const Syntax& slice, Expr extent);
+  void store(const Buffer* buffer, Exprs indices, const Value& value);
+
+  // TranslateExpression.cpp
+  Value evaluate(const Syntax& e);
+  Value evaluateKind(const Syntax& e);
+  std::vector<Value> evaluateAll(std::span<const Syntax* const> items);
+  Expr index(const Syntax& e);
+  Value lookUp(const Syntax& name);
+  std::optional<Value> lookUpGlobal(const Syntax& name);
+  Value chain(const Syntax& e);
+  Value member(const Syntax& e, const Value& object);
+  Value subscript(const Syntax& e);
+  Value call(const Syntax& e);
+  /// The name that the value being computed is about to get.
+  std::string_view takeName(std::string_view fallback);
+  Expr newUnbound(std::string_view name, DataType type);
+
+  // TranslateIntrinsic.cpp
+  static std::span<const Builtin> builtins();
+  Value callBuiltin(std::string_view name, const Arguments& args);
+  [[noreturn]] static void unknownBuiltin(std::string_view name, Location where);
+  Value operation(std::string_view name, std::span<const Value> operands, Location where);
+  Value atomic(Op op, std::span<const Value> operands, Location where);
+  Value collective(Op op, std::span<const Value> operands, Location where);
+  Value warpShuffle(std::string_view name, std::span<const Value> operands, Location where);
+  Value dotProduct(std::span<const Value> operands, Location where);
+  Value conversion(std::string_view name, const Arguments& args);
+  Value typeLimit(std::string_view name, const Arguments& args);
+  Value vector(std::string_view name, const Arguments& args);
+  Value namedCall(std::string_view name, const Arguments& args);
+  Value helperValue(std::string_view name, const Arguments& args);
+  Value allreduce(std::string_view name, const Arguments& args);
+  Value ignored(std::string_view name, const Arguments& args);
+
+  const Script& script_;
+  Arena& syntaxArena_;
+  Builder& b;
+  Typer typer_;
+  std::unordered_map<std::string_view, Signature> signatures_;
+
+  // Of the function being read.
+  Function* function_ = nullptr;
+  std::string_view tirAlias_;
+  Names names_;
+  std::unordered_map<const Syntax*, Value> globalValues_;
+  std::unordered_set<const Syntax*> reassigned_;
+  VarSet unbound_;
+  VarMap<Expr> matched_;
+  VarMap<Scope> storageScopes_;
+  VarMap<Value> loopRanges_;
+  VarMap<Axis> threadAxes_;
+
+  // Of the place being read.
+  Suite* suite_ = nullptr;
+  BlockHeader* block_ = nullptr;
+  Value reducer_;
+  Unbound unboundNames_ = Unbound::Refuse;
+  std::vector<std::string_view> pendingNames_;
+  bool isInLoop_ = false;
+  bool isInThread_ = false;
+  int nesting_ = 0;
+  int expansionDepth_ = 0;
+  size_t expandedNodes_ = 0;
+};
+
+/// `a - b`, if that is the same for all values of the variables.
+std::optional<int64_t> constantDifference(Expr a, Expr b);
+
+Axis axisNamed(const Value& tag);
+
+} // namespace tirc

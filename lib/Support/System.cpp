@@ -1,0 +1,151 @@
+#include "Support/System.h"
+
+#include "Support/Diagnostic.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <dlfcn.h>
+#endif
+
+namespace tirc {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+[[noreturn]] void failOn(std::string_view action, const std::string& path) {
+  fail("cannot {} '{}': {}", action, path, std::generic_category().message(errno));
+}
+
+bool writeAll(std::FILE* file, std::string_view contents) {
+  return file != nullptr && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size() &&
+         std::fflush(file) == 0;
+}
+
+} // namespace
+
+std::string readFile(const std::string& path, size_t limit) {
+  const File opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
+  std::FILE* file = path == "-" ? stdin : opened.get();
+  if (file == nullptr)
+    failOn("read", path);
+  const auto checkSize = [&](uintmax_t size) {
+    if (size > limit)
+      fail("'{}' exceeds the limit of {} MiB for a file", path, limit >> 20U);
+  };
+  std::string contents;
+  std::error_code unknownSize;
+  if (const uintmax_t size = fs::file_size(path, unknownSize); !unknownSize) {
+    checkSize(size);
+    contents.reserve(size);
+  }
+  std::array<char, 16384> chunk{};
+  while (std::feof(file) == 0 && std::ferror(file) == 0) {
+    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file));
+    checkSize(contents.size());
+  }
+  if (std::ferror(file) != 0)
+    failOn("read", path);
+  return contents;
+}
+
+PendingFile::PendingFile(std::string path, std::string contents) : path_(std::move(path)) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path_, ignored);
+  if (fs::is_directory(status))
+    fail("cannot write '{}': it is a directory", path_);
+  if (path_ == "-" || fs::is_other(status)) {
+    contents_ = std::move(contents);
+    return;
+  }
+  // Renaming onto a symbolic link would replace the link rather than what it names.
+  destination_ = fs::exists(status) ? fs::canonical(path_, ignored).string() : path_;
+  File file;
+  for (int attempt = 0; !file; ++attempt) {
+    temporary_ = fmt::format("{}.{}.tmp", destination_, attempt);
+    file.reset(std::fopen(temporary_.c_str(), "wbx"));
+    if (!file && errno != EEXIST)
+      failOn("write", path_);
+  }
+  if (!writeAll(file.get(), contents)) {
+    const int cause = errno;
+    file.reset();
+    fs::remove(temporary_, ignored);
+    errno = cause;
+    failOn("write", path_);
+  }
+  if (fs::exists(status))
+    fs::permissions(temporary_, status.permissions(), ignored);
+}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty())
+    static_cast<void>(std::remove(temporary_.c_str()));
+}
+
+void PendingFile::commit() {
+  if (temporary_.empty()) {
+    const File opened(path_ == "-" ? nullptr : std::fopen(path_.c_str(), "wb"));
+    if (!writeAll(path_ == "-" ? stdout : opened.get(), contents_))
+      failOn("write", path_);
+    return;
+  }
+  std::error_code error;
+  fs::rename(temporary_, destination_, error);
+  if (error)
+    fail("cannot write '{}': {}", path_, error.message());
+  temporary_.clear();
+}
+
+void writeFile(const std::string& path, std::string contents) { PendingFile(path, std::move(contents)).commit(); }
+
+#ifdef _WIN32
+
+VulkanLibrary::VulkanLibrary() : handle_(LoadLibraryA("vulkan-1.dll")) {
+  if (handle_ == nullptr)
+    fail("no Vulkan loader was found (vulkan-1.dll)");
+}
+
+VulkanLibrary::~VulkanLibrary() { FreeLibrary(static_cast<HMODULE>(handle_)); }
+
+void* VulkanLibrary::symbol(const char* name) const {
+  return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(handle_), name));
+}
+
+void setDefaultEnvironment(const char* name, const char* value) {
+  if (std::getenv(name) == nullptr)
+    _putenv_s(name, value);
+}
+
+#else
+
+VulkanLibrary::VulkanLibrary() {
+  for (const char* name : {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"})
+    if (handle_ == nullptr)
+      handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr)
+    fail("no Vulkan loader was found (libvulkan.so.1)");
+}
+
+VulkanLibrary::~VulkanLibrary() { dlclose(handle_); }
+
+void* VulkanLibrary::symbol(const char* name) const { return dlsym(handle_, name); }
+
+void setDefaultEnvironment(const char* name, const char* value) { setenv(name, value, 0); }
+
+#endif
+
+} // namespace tirc

@@ -1,0 +1,52 @@
+#pragma once
+
+// Everything that is particular to an operating system.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tirc {
+
+/// Reads a whole file, or standard input for "-". Refuses one longer than `limit` bytes.
+std::string readFile(const std::string& path, size_t limit = std::string::npos);
+
+/// A file whose new contents are complete on disk but not yet in place. Dropping it leaves the old file as it was.
+class PendingFile {
+public:
+  /// "-" is standard output. It, devices and pipes cannot be replaced, and are written at `commit`.
+  PendingFile(std::string path, std::string contents);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void commit();
+
+private:
+  std::string path_;
+  std::string destination_;
+  std::string temporary_;
+  std::string contents_;
+};
+
+/// Replaces a file all at once.
+void writeFile(const std::string& path, std::string contents);
+
+/// The system's Vulkan loader, opened at run time so that nothing links against it.
+class VulkanLibrary {
+public:
+  VulkanLibrary();
+  VulkanLibrary(const VulkanLibrary&) = delete;
+  VulkanLibrary& operator=(const VulkanLibrary&) = delete;
+  ~VulkanLibrary();
+
+  [[nodiscard]] void* symbol(const char* name) const;
+
+private:
+  void* handle_ = nullptr;
+};
+
+/// Sets a variable unless it has a value. For programs to call before they start threads.
+void setDefaultEnvironment(const char* name, const char* value);
+
+} // namespace tirc

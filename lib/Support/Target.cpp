@@ -1,0 +1,176 @@
+#include "tirc/Target.h"
+
+#include "Support/Diagnostic.h"
+#include "Support/Integers.h"
+#include "Support/System.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <filesystem>
+
+namespace tirc {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::array<std::string_view, 3> kPresets{"minimal", "desktop", "mobile"};
+constexpr std::array<std::string_view, 3> kHardwareNames{"desktop", "mobile", "software"};
+constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{
+    "int8",      "int16",         "int64",         "float16",             "float64",         "storage8",
+    "storage16", "int64_atomics", "float_atomics", "subgroup_arithmetic", "subgroup_shuffle"};
+
+struct LimitField {
+  std::string_view name;
+  int64_t Target::*member;
+  int64_t least;
+};
+
+constexpr std::array<LimitField, 12> kLimits{{{"subgroup_size", &Target::subgroupSize, 0},
+                                              {"max_threads", &Target::maxThreads, 1},
+                                              {"max_threads_x", &Target::maxThreadsX, 1},
+                                              {"max_threads_y", &Target::maxThreadsY, 1},
+                                              {"max_threads_z", &Target::maxThreadsZ, 1},
+                                              {"max_groups_x", &Target::maxGroupsX, 1},
+                                              {"max_groups_y", &Target::maxGroupsY, 1},
+                                              {"max_groups_z", &Target::maxGroupsZ, 1},
+                                              {"max_shared_bytes", &Target::maxSharedBytes, 0},
+                                              {"max_push_constant_bytes", &Target::maxPushConstantBytes, 0},
+                                              {"max_buffers", &Target::maxBuffers, 2},
+                                              {"max_buffer_bytes", &Target::maxBufferBytes, 1}}};
+
+Target preset(std::string_view name) {
+  Target target;
+  target.name = name;
+  if (name == "minimal")
+    return target;
+  const bool isDesktop = name == "desktop";
+  target.hardware = isDesktop ? Hardware::Desktop : Hardware::Mobile;
+  target.features = FeatureSet::all();
+  target.features.set(Feature::FloatAtomics, false);
+  for (const Feature wide : {Feature::Float64, Feature::Int64Atomics})
+    target.features.set(wide, isDesktop);
+  target.maxThreads = target.maxThreadsX = target.maxThreadsY = isDesktop ? 1024 : 256;
+  target.maxSharedBytes = isDesktop ? 32768 : 16384;
+  target.maxBuffers = isDesktop ? 32 : 16;
+  target.maxBufferBytes = int64_t{1} << (isDesktop ? 31 : 27);
+  return target;
+}
+
+void setLimit(Target& target, const LimitField& field, std::string_view text) {
+  constexpr int64_t kLargest = int64_t{1} << 40;
+  constexpr int64_t kWidestSubgroup = 128;
+  int64_t value = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status != std::errc() || end != text.data() + text.size() || value < field.least || value > kLargest)
+    fail("target field '{}' takes a whole number from {} to {}, not '{}'", field.name, field.least, kLargest, text);
+  if (field.member == &Target::subgroupSize && value != 0 && (!isPowerOfTwo(value) || value > kWidestSubgroup))
+    fail("target field 'subgroup_size' takes 0 or a power of two up to {}, not {}", kWidestSubgroup, value);
+  target.*field.member = value;
+}
+
+void setField(Target& target, std::string_view key, std::string_view value) {
+  if (key == "name") {
+    target.name = value;
+  } else if (key == "hardware") {
+    const auto found = std::ranges::find(kHardwareNames, value);
+    if (found == kHardwareNames.end())
+      fail("target field 'hardware' takes desktop, mobile or software, not '{}'", value);
+    target.hardware = static_cast<Hardware>(found - kHardwareNames.begin());
+  } else if (const std::optional<Feature> feature = featureNamed(key)) {
+    if (value != "true" && value != "false")
+      fail("target field '{}' takes true or false, not '{}'", key, value);
+    target.features.set(*feature, value == "true");
+  } else if (const auto limit = std::ranges::find(kLimits, key, &LimitField::name); limit != kLimits.end()) {
+    setLimit(target, *limit, value);
+  } else {
+    std::vector<std::string_view> known(kFeatureNames.begin(), kFeatureNames.end());
+    for (const LimitField& field : kLimits)
+      known.push_back(field.name);
+    fail("unknown target field '{}'{}", key, suggestion(key, known));
+  }
+}
+
+Target presetOrFile(const std::string& name) {
+  if (std::ranges::find(kPresets, name) != kPresets.end())
+    return preset(name);
+  if (std::error_code ignored; !std::filesystem::exists(name, ignored))
+    fail("target '{}' is neither a file nor one of minimal, desktop and mobile{}", name, suggestion(name, kPresets));
+  try {
+    return Target::fromJson(readFile(name, size_t{1} << 20));
+  } catch (Error& error) {
+    error.file = name;
+    throw;
+  }
+}
+
+} // namespace
+
+std::string_view nameOf(Feature feature) { return kFeatureNames[static_cast<size_t>(feature)]; }
+
+std::optional<Feature> featureNamed(std::string_view name) {
+  const auto found = std::ranges::find(kFeatureNames, name);
+  return found == kFeatureNames.end() ? std::nullopt : std::optional(static_cast<Feature>(found - kFeatureNames.begin()));
+}
+
+std::vector<Feature> FeatureSet::list() const {
+  std::vector<Feature> present;
+  for (int i = 0; i < kFeatureCount; ++i)
+    if (has(static_cast<Feature>(i)))
+      present.push_back(static_cast<Feature>(i));
+  return present;
+}
+
+Target Target::parse(std::string_view description) {
+  size_t comma = description.find(',');
+  Target target = presetOrFile(std::string(description.substr(0, comma)));
+  while (comma != std::string_view::npos) {
+    description.remove_prefix(comma + 1);
+    comma = description.find(',');
+    const std::string_view field = description.substr(0, comma);
+    const size_t equals = field.find('=');
+    if (equals == std::string_view::npos)
+      fail("expected field=value in the target, found '{}'", field);
+    setField(target, field.substr(0, equals), field.substr(equals + 1));
+  }
+  return target;
+}
+
+Target Target::fromJson(std::string_view text) {
+  const nlohmann::json fields = nlohmann::json::parse(text, nullptr, false);
+  if (!fields.is_object())
+    fail("a target file holds one JSON object, as 'tirc devices --json' writes");
+  if (fields.contains("version") && fields["version"] != kFormatVersion)
+    fail("this tirc reads target files of version {} only", kFormatVersion);
+  Target target;
+  for (const auto& [key, value] : fields.items()) {
+    if (value.is_structured())
+      fail("target field '{}' takes a single value", key);
+    if (key != "version")
+      setField(target, key, value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  return target;
+}
+
+std::string Target::toJson() const {
+  nlohmann::ordered_json fields{
+      {"version", kFormatVersion}, {"name", name}, {"hardware", kHardwareNames[static_cast<size_t>(hardware)]}};
+  for (const std::string_view feature : kFeatureNames)
+    fields[std::string(feature)] = has(featureNamed(feature).value_or(Feature{}));
+  for (const LimitField& field : kLimits)
+    fields[std::string(field.name)] = this->*field.member;
+  return fields.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+Target Target::limitedTo(const Target& device) const {
+  Target result = *this;
+  result.features = features & device.features;
+  for (const LimitField& field : kLimits)
+    result.*field.member = std::min(this->*field.member, device.*field.member);
+  if (subgroupSize != device.subgroupSize)
+    result.subgroupSize = 0;
+  return result;
+}
+
+} // namespace tirc
