@@ -71,7 +71,7 @@ public:
 private:
   template <typename... Args> void line(fmt::format_string<Args...> format, Args&&... args) {
     out_.append(4 * depth_, ' ');
-    (out_ += fmt::vformat(format, fmt::make_format_args(args...))) += '\n';
+    (out_ += fmt::format(format, std::forward<Args>(args)...)) += '\n';
   }
 
   void suite(Stmt s) {

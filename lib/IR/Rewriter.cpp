@@ -86,7 +86,7 @@ Expr Rewriter::rewriteGuarded(Expr e) {
   std::array<Expr, 3> args{condition};
   std::array<Stmt, 3> ahead{b.nothing(), b.nothing(), b.nothing()};
   for (size_t i = 1; i < e->args.size(); ++i) {
-    args[i] = rewrite(e->args[i]);
+    args[i] = visitGuarded(e->args[i], condition, i == 1 && e->op != Op::Or);
     ahead[i] = takePending(mark);
   }
   if (ahead[1]->isEmpty() && ahead[2]->isEmpty())

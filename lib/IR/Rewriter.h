@@ -29,6 +29,8 @@ public:
 protected:
   virtual Expr visit(Expr e) { return rewriteParts(e); }
   virtual Stmt visit(Stmt s) { return rewriteParts(s); }
+  /// An operand that is evaluated only where `condition` has the value `holds`.
+  virtual Expr visitGuarded(Expr operand, Expr /*condition*/, bool /*holds*/) { return rewrite(operand); }
   Expr rewriteParts(Expr e);
   Stmt rewriteParts(Stmt s);
   [[nodiscard]] const Buffer* replacementOf(const Buffer* buffer) const;

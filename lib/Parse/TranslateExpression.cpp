@@ -62,7 +62,7 @@ Value Translator::evaluate(const Syntax& e) {
     fail(e.location, "macros and constants expand past the limit of {} instructions", kMaxInstructions);
   Value value = evaluateKind(e);
   value.location = e.location;
-  if (value.is(Kind::Expr) && (value.expr->size > kLargestExpression || value.expr->depth > 8 * kMaxNesting))
+  if (value.is(Kind::Expression) && (value.expr->size > kLargestExpression || value.expr->depth > 8 * kMaxNesting))
     fail(e.location, "this expression exceeds the limit of {} instructions or {} levels", kMaxInstructions, kMaxNesting);
   return value;
 }
@@ -180,7 +180,7 @@ Value Translator::chain(const Syntax& e) {
   for (size_t i = 1; i < e.parts.size(); i += 2) {
     const Syntax& symbol = e[i];
     Value operand = evaluate(e[i + 1]);
-    if (result.is(Kind::Expr) && result.expr->depth > kDeepestChain) {
+    if (result.is(Kind::Expression) && result.expr->depth > kDeepestChain) {
       const Expr piece = b.var("partial", result.expr->type);
       pieces.insert(pieces.end(), {piece, result.expr});
       result.expr = piece;
@@ -215,7 +215,7 @@ Value Translator::member(const Syntax& e, const Value& object) {
   case Kind::Module: return {.kind = Kind::Function, .text = e.text};
   case Kind::Buffer: return bufferAttribute(object, e);
   default:
-    if (object.is(Kind::Expr) && e.text == "dtype")
+    if (object.is(Kind::Expression) && e.text == "dtype")
       return {.kind = Kind::String, .text = b.save(object.expr->type.name())};
     object.mismatch(fmt::format("something with an attribute '{}'", e.text));
   }
@@ -229,7 +229,7 @@ Value Translator::subscript(const Syntax& e) {
       fail(e.location, "this access exceeds the limit of {} lanes", kMaxLanes);
     return Value::of(b.load(object.buffer, indices));
   }
-  const bool isVector = object.is(Kind::Expr) && object.expr->type.isVector();
+  const bool isVector = object.is(Kind::Expression) && object.expr->type.isVector();
   if (!isVector && !object.is(Kind::List))
     object.mismatch("a buffer");
   const auto size = static_cast<int64_t>(isVector ? object.expr->type.lanes : object.items.size());
@@ -247,7 +247,7 @@ Value Translator::call(const Syntax& e) {
     const Value object = evaluate(e[0][0]);
     if (object.is(Kind::Buffer))
       return bufferMethod(object, e[0].text, args);
-    if (object.is(Kind::Expr) && e[0].text == "astype")
+    if (object.is(Kind::Expression) && e[0].text == "astype")
       return Value::of(typer_.construct(object, evaluate(args.at(0, "dtype")).asType()));
     callee = member(e[0], object);
     callee.location = e.location;

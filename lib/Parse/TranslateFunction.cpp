@@ -304,7 +304,7 @@ Value Translator::expandMacro(const Syntax& definition, const Arguments& args) {
       result = evaluate((*last)[0]);
   };
   const Stmt expansion = scoped(read, hidesNames);
-  if (result.is(Kind::Expr) && !expansion->isEmpty()) { // Its statements must stay under any guard around the call.
+  if (result.is(Kind::Expression) && !expansion->isEmpty()) { // Its statements must stay under any guard around the call.
     std::vector<Expr> parts;
     for (const Stmt s : statementsOf(expansion)) {
       if (s->kind != StmtKind::Let)

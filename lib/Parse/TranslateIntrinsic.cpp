@@ -346,7 +346,7 @@ Value Translator::helperValue(std::string_view name, const Arguments& args) {
   if (name == "address_of") {
     if (value.is(Kind::Buffer) && value.items.empty())
       value = Value::of(b.load(value.buffer, std::vector(value.buffer->shape.size(), b.integer(0))));
-    if (!value.is(Kind::Expr) || value.expr->op != Op::Load || value.expr->type != value.expr->buffer->type)
+    if (!value.is(Kind::Expression) || value.expr->op != Op::Load || value.expr->type != value.expr->buffer->type)
       value.mismatch("one element of a buffer");
     return Value::of(b.access(Op::AddressOf, value.expr->buffer, value.expr->args));
   }
@@ -407,7 +407,7 @@ Value Translator::allreduce(std::string_view name, const Arguments& args) {
   emit(b.allreduce(vars, exprs, axes));
   for (size_t i = 0; isTvms && i < count; ++i) {
     const Value& given = values[count + 2 + i];
-    const Expr destination = given.is(Kind::Expr) && given.expr->op == Op::Cast ? given.expr->args[0] : given.expr;
+    const Expr destination = given.is(Kind::Expression) && given.expr->op == Op::Cast ? given.expr->args[0] : given.expr;
     if (destination == nullptr || destination->op != Op::Load)
       given.mismatch("a buffer's element to hold the result");
     store(destination->buffer, destination->args, results.items[i]);

@@ -62,13 +62,13 @@ void Translator::statements(const Syntax& suite) {
 void Translator::statement(const Syntax& s) {
   switch (s.kind) {
   case SyntaxKind::Expression:
-    if (const Value value = evaluate(s[0]); value.is(Kind::Expr) && value.expr->has(kHasEffect))
+    if (const Value value = evaluate(s[0]); value.is(Kind::Expression) && value.expr->has(kHasEffect))
       emit(b.stmt(StmtKind::Evaluate, {value.expr}));
     return;
   case SyntaxKind::Assign: return assignment(s);
   case SyntaxKind::Update: {
     const Value current = evaluate(s[0]);
-    if (current.is(Kind::Expr) && current.expr->has(kHasEffect))
+    if (current.is(Kind::Expression) && current.expr->has(kHasEffect))
       fail(s.location, "the target of '{}=' has a call in it; assign that to a name first", s.text);
     return assign(s[0], typer_.binary(s.text, current.is(Kind::Buffer) ? Value::of(b.load(current.buffer, indicesOf(current, Syntax{SyntaxKind::Number, s.location, "0", {}}))) : current, evaluate(s[1]), s.location));
   }
@@ -178,7 +178,7 @@ void Translator::assign(const Syntax& target, Value value) {
     fail(target.location, "{} names are given {} values", target.parts.size(), value.asList().size());
   std::vector<Value> items(value.asList().begin(), value.asList().end());
   for (Value& item : items) // `a, b = b, a` reads both before it writes either.
-    if (item.is(Kind::Expr) && item.expr->has(kIsStateful) && items.size() > 1)
+    if (item.is(Kind::Expression) && item.expr->has(kIsStateful) && items.size() > 1)
       item.expr = defineLet("t", item.expr);
   for (size_t i = 0; i < items.size(); ++i)
     assign(target[i], std::move(items[i]));
@@ -186,9 +186,9 @@ void Translator::assign(const Syntax& target, Value value) {
 
 void Translator::assignName(const Syntax& target, Value value, std::optional<DataType> declared) {
   const Value* current = names_.find(target.text);
-  if (value.is(Kind::Expr) && unbound_.contains(value.expr)) {
+  if (value.is(Kind::Expression) && unbound_.contains(value.expr)) {
     // The body repeats the declaration of a size or a parameter that the signature uses.
-    const bool repeats = current != nullptr && current->is(Kind::Expr) && current->expr->op == Op::Var && suite_->open.empty();
+    const bool repeats = current != nullptr && current->is(Kind::Expression) && current->expr->op == Op::Var && suite_->open.empty();
     if (!repeats && (current == nullptr || !current->is(Kind::Variable)))
       names_.define(target.text, std::move(value));
     return;
@@ -224,7 +224,7 @@ Value Translator::letBinding(std::string_view name, const Arguments& args) {
       fail(var.location, "expected a variable's name");
     const Value given = evaluate(value);
     const Value* declared = names_.find(var.text);
-    const bool hasType = declared != nullptr && declared->is(Kind::Expr) && unbound_.contains(declared->expr);
+    const bool hasType = declared != nullptr && declared->is(Kind::Expression) && unbound_.contains(declared->expr);
     return hasType ? typer_.toType(given, declared->expr->type) : typer_.toExpr(given);
   };
   const Syntax* where = name == "Let" ? args.find(1, "where") : nullptr;
@@ -254,7 +254,7 @@ Value Translator::letBinding(std::string_view name, const Arguments& args) {
   const Syntax* annotation = args.find(1, "type_annotation");
   const Value given = evaluate(value);
   const Expr typed = annotation != nullptr ? typer_.toType(given, annotationType(annotation, value)) : typer_.toExpr(given);
-  return {.kind = Kind::Expr, .expr = defineLet(own, typed), .syntax = &value};
+  return {.kind = Kind::Expression, .expr = defineLet(own, typed), .syntax = &value};
 }
 
 Value Translator::simpleStatement(std::string_view name, const Arguments& args) {

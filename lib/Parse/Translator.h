@@ -4,6 +4,7 @@
 #include "Parse/Names.h"
 
 #include <functional>
+#include <utility>
 
 namespace tirc {
 

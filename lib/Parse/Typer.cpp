@@ -84,7 +84,7 @@ DataType typeOf(const Value& value) {
   case Kind::HugeInt: return kUInt64;
   case Kind::Float: return kFloat32;
   case Kind::Bool: return kBool;
-  case Kind::Expr: return value.expr->type;
+  case Kind::Expression: return value.expr->type;
   default: value.mismatch("a value");
   }
 }
@@ -101,15 +101,15 @@ void checkOperands(Op op, Exprs args, Location where) {
 
 } // namespace
 
-Expr Typer::toExpr(const Value& value) { return value.is(Kind::Expr) ? value.expr : toType(value, typeOf(value)); }
+Expr Typer::toExpr(const Value& value) { return value.is(Kind::Expression) ? value.expr : toType(value, typeOf(value)); }
 
 Expr Typer::toType(const Value& value, DataType type) {
   const DataType own = typeOf(value);
-  if (own == type && value.is(Kind::Expr))
+  if (own == type && value.is(Kind::Expression))
     return value.expr;
   if (!own.isNumeric() || !type.isNumeric() || (own.isVector() && own.lanes != type.lanes))
     value.mismatch(type.name());
-  if (value.is(Kind::Expr))
+  if (value.is(Kind::Expression))
     return b.broadcast(b.cast(type.withLanes(own.lanes), value.expr), type.lanes);
   if (value.is(Kind::HugeInt) && !fits(value, type))
     fail(value.location, "this integer does not fit {}", type.name());

@@ -21,7 +21,7 @@ void Value::mismatch(std::string_view wanted) const {
       "a string",   "a list",     "a dict",                "",           "a buffer",
       "a variable", "a range",    "a builtin",             "a module",   "a module",
       "a function", "a macro",    "a reducer",             "a thread that was never launched", "a target"};
-  if (is(Kind::Expr))
+  if (is(Kind::Expression))
     fail(location, "expected {}, found {} value of type {}", wanted, expr->op == Op::Const ? "a" : "a run-time", expr->type.name());
   if (is(Kind::Builtin))
     fail(location, "expected {}, found T.{}", wanted, text);
@@ -37,7 +37,7 @@ std::string_view Value::asString() const {
 int64_t Value::asConstant() const {
   if (is(Kind::Int) || is(Kind::Bool))
     return integer;
-  if (const std::optional<int64_t> constant = is(Kind::Expr) ? constantOf(expr) : std::nullopt)
+  if (const std::optional<int64_t> constant = is(Kind::Expression) ? constantOf(expr) : std::nullopt)
     return *constant;
   mismatch("a constant integer");
 }

@@ -16,7 +16,7 @@ struct Value {
     String,    ///< `text`.
     List,      ///< `items`.
     Dict,      ///< `items`: keys and values in turn.
-    Expr,      ///< `expr`.
+    Expression, ///< `expr`.
     Buffer,    ///< `buffer`. A match of one of its regions has `items`: a Range for each dimension, and `integer` its rank.
     Variable,  ///< A name that is assigned more than once: `buffer`, of one element.
     Range,     ///< `items` {min, extent}.
@@ -40,13 +40,13 @@ struct Value {
   const Syntax* syntax = nullptr;
   std::vector<Value> items;
 
-  static Value of(Expr e, Location where = {}) { return {.kind = Kind::Expr, .location = where, .expr = e}; }
+  static Value of(Expr e, Location where = {}) { return {.kind = Kind::Expression, .location = where, .expr = e}; }
   static Value of(const Buffer* buffer) { return {.kind = Kind::Buffer, .buffer = buffer}; }
   static Value range(Expr min, Expr extent) { return {.kind = Kind::Range, .items = {of(min), of(extent)}}; }
 
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
   [[nodiscard]] bool isLiteral() const { return kind >= Kind::Int && kind <= Kind::Bool; }
-  [[nodiscard]] bool isNumber() const { return isLiteral() || (is(Kind::Expr) && expr->type.isNumeric()); }
+  [[nodiscard]] bool isNumber() const { return isLiteral() || (is(Kind::Expression) && expr->type.isNumeric()); }
   /// The items of a list, or any other value as a list of one.
   [[nodiscard]] std::span<const Value> asList() const { return is(Kind::List) ? items : std::span(this, 1); }
   /// The entry of a Dict or a Target; null if there is none.

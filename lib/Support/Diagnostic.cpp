@@ -56,9 +56,7 @@ std::string Error::render() const {
   return text;
 }
 
-void throwFormatted(Location where, fmt::string_view format, fmt::format_args args) {
-  throw Error(fmt::vformat(format, args), where);
-}
+void throwError(Location where, const std::string& message) { throw Error(message, where); }
 
 void internalError(std::string_view what, Location where) {
   fail(where, "internal error: {}; please report it with the source", what);

@@ -9,15 +9,15 @@
 
 namespace tirc {
 
-[[noreturn]] void throwFormatted(Location where, fmt::string_view format, fmt::format_args args);
+[[noreturn]] void throwError(Location where, const std::string& message);
 
 /// Refuses the user's input.
 template <typename... Args> [[noreturn]] void fail(Location where, fmt::format_string<Args...> format, Args&&... args) {
-  throwFormatted(where, format, fmt::make_format_args(args...));
+  throwError(where, fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <typename... Args> [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  throwFormatted({}, format, fmt::make_format_args(args...));
+  throwError({}, fmt::format(format, std::forward<Args>(args)...));
 }
 
 /// Reports a fault of tirc's own.

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "IR/Builder.h"
+
+namespace tirc {
+
+/// Statements read as `targets = combine(targets, values)`, where combining is associative.
+struct Reduction {
+  struct Part {
+    const Buffer* buffer;
+    Exprs indices;
+    Expr value;    ///< What one step contributes. It does not read the targets.
+    Expr initial;  ///< What `init` stores, or null.
+    Expr identity; ///< Combining with it changes nothing that `initial` would not.
+    Expr left;
+    Expr right;
+    Expr combiner; ///< In terms of every part's left and right.
+  };
+
+  std::vector<Part> parts;
+  /// False for a selection that leaves ties to the order of the steps.
+  bool isCommutative = true;
+
+  /// Recognizes sums, products, extrema, bitwise and logical folds, and selections such as argmax.
+  static std::optional<Reduction> match(Builder& b, Stmt body, Stmt init);
+
+  [[nodiscard]] std::vector<Expr> each(Expr Part::* field) const;
+  std::vector<Expr> combine(Builder& b, Exprs lefts, Exprs rights) const;
+  /// Stores `combine(lefts, rights)` to `indices` of each buffer, reading everything first.
+  Stmt update(Builder& b, std::span<const Buffer* const> buffers, Exprs indices, Exprs rights) const;
+  /// The same, into the reduction's own targets.
+  Stmt updateTargets(Builder& b, Exprs lefts, Exprs rights) const;
+  /// Combines `values` across the threads of `axes`, and binds the totals to `results`.
+  Stmt acrossThreads(Builder& b, Exprs values, uint8_t axes, std::vector<Expr>& results) const;
+};
+
+/// The value that leaves `op` without effect.
+Expr identityOf(Builder& b, Op op, DataType type);
+
+} // namespace tirc

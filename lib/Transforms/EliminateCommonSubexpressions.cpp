@@ -1,0 +1,133 @@
+#include "IR/Rewriter.h"
+#include "IR/Walk.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+/// Makes the same walk twice. The first finds which expressions are met again while their value still holds; the
+/// second binds those to variables.
+class Eliminator : public Rewriter {
+public:
+  Eliminator(Builder& builder, bool noAlias) : Rewriter(builder), noAlias_(noAlias) {}
+
+  Stmt run(Stmt body) {
+    walk(body);
+    if (std::ranges::count(isReused_, true) == 0)
+      return body;
+    isBinding_ = true;
+    next_ = 0;
+    return walk(body);
+  }
+
+private:
+  struct Available {
+    size_t number; ///< Its place in the walk.
+    uint64_t time;
+    Expr var = nullptr;
+  };
+
+  /// Global buffers that may overlap count as one.
+  [[nodiscard]] Expr storageOf(const Buffer* buffer) const { return buffer->scope == Scope::Global && !noAlias_ ? nullptr : buffer->data; }
+
+  void noteWrites(Stmt s) {
+    if (s->has(kHasBarrier | kHasAllreduce | kHasCall))
+      lastBarrier_ = ++time_;
+    forEachAccess(s, [&](const Access& access) { access.writes ? void(lastWrite_[storageOf(access.buffer)] = ++time_) : void(); });
+  }
+
+  bool stillHolds(Expr e, uint64_t since) {
+    bool holds = true;
+    forEachAccess(e, [&](const Access& access) {
+      const auto written = lastWrite_.find(storageOf(access.buffer));
+      holds &= lastBarrier_ <= since && (written == lastWrite_.end() || written->second <= since);
+    });
+    return holds;
+  }
+
+  /// Whatever is bound under `s` ends with it.
+  Stmt walk(Stmt s) {
+    const size_t mark = scope_.size();
+    const Stmt result = rewrite(s);
+    for (; scope_.size() > mark; scope_.pop_back())
+      available_.erase(scope_.back());
+    return result;
+  }
+
+  Expr visitOperands(Expr e) {
+    if (!isGuardedOperand(e, 1))
+      return rewriteParts(e);
+    std::vector<Expr> args{rewrite(e->args[0])};
+    const bool outer = std::exchange(isGuarded_, true);
+    for (const Expr arm : e->args.subspan(1))
+      args.push_back(rewrite(arm));
+    isGuarded_ = outer;
+    return b.withArgs(e, args);
+  }
+
+  Expr visit(Expr e) override {
+    if (e->isLeaf() || e->has(kHasLetExpr))
+      return e;
+    // A small value just loaded from a buffer may exist only to be converted.
+    const bool isHoldable = e->op != Op::Load || e->type.bits >= 32;
+    if (!isHoldable || e->has(kHasEffect | kHasCollective) || (hasEffects_ && e->has(kHasLoad)) || e->type.isHandle())
+      return visitOperands(e);
+    if (const auto found = available_.find(e); found != available_.end() && stillHolds(e, found->second.time)) {
+      isReused_[found->second.number] = true;
+      return isBinding_ ? found->second.var : e;
+    }
+    Expr result = visitOperands(e);
+    if (isFrozen_ || (isGuarded_ && !e->isSpeculatable()))
+      return result;
+    const size_t number = next_++;
+    if (!isBinding_)
+      isReused_.push_back(false);
+    else if (isReused_[number])
+      result = bind(result, "common");
+    available_.insert_or_assign(e, Available{number, time_, result});
+    scope_.push_back(e);
+    return result;
+  }
+
+  Stmt visit(Stmt s) override {
+    if (s->kind == StmtKind::Seq)
+      return rewriteParts(s);
+    if (s->kind == StmtKind::Assume || s->kind == StmtKind::Allreduce || s->kind == StmtKind::Block || s->declaresBuffer()) {
+      noteWrites(s);
+      return s;
+    }
+    if (s->kind == StmtKind::While)
+      noteWrites(s);
+    // Nothing may be bound ahead of a condition that is tested again, or between a kernel's axes.
+    isFrozen_ = s->kind == StmtKind::While || s->isThreadLoop();
+    hasEffects_ = std::ranges::any_of(s->exprs, [](Expr e) { return e->has(kHasEffect); });
+    std::vector<Expr> exprs;
+    for (const Expr e : s->exprs)
+      exprs.push_back(rewrite(e));
+    if (s->kind != StmtKind::If || hasEffects_)
+      noteWrites(s);
+    std::vector<Stmt> children;
+    for (const Stmt child : s->children)
+      children.push_back(walk(child));
+    return b.withChildren(b.withExprs(s, exprs), children);
+  }
+
+  bool noAlias_;
+  bool isBinding_ = false;
+  bool isGuarded_ = false;
+  bool isFrozen_ = false;
+  bool hasEffects_ = false;
+  ExprMap<Available> available_;
+  std::vector<Expr> scope_;
+  std::vector<bool> isReused_;
+  size_t next_ = 0;
+  VarMap<uint64_t> lastWrite_;
+  uint64_t lastBarrier_ = 0;
+  uint64_t time_ = 0;
+};
+
+} // namespace
+
+void eliminateCommonSubexpressions(Function& kernel, PassContext& context) { kernel.body = Eliminator(context.b, kernel.noAlias).run(kernel.body); }
+
+} // namespace tirc

@@ -1,0 +1,183 @@
+#include "IR/CallGraph.h"
+#include "IR/Rewriter.h"
+#include "IR/Walk.h"
+#include "Support/Limits.h"
+#include "Transforms/Exits.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+/// Where a pointer argument points.
+struct Pointee {
+  const Buffer* buffer; ///< Any view of the storage, or null if the caller has none.
+  Expr storage;
+  Expr element = nullptr; ///< From the start of the storage, in `buffer`'s elements.
+};
+
+/// Copies a callee's body, with its views moved onto the caller's storage.
+class BodyCopier : public Cloner {
+public:
+  using Cloner::Cloner;
+
+  VarMap<Pointee> pointees;
+
+private:
+  using Cloner::visit;
+
+  Expr visit(Expr e) override {
+    if (const auto found = pointees.find(e); e->op == Op::Var && found != pointees.end() && found->second.element != nullptr)
+      fail(b.location, "a kernel cannot be launched on a pointer into the middle of a buffer");
+    return Cloner::visit(e);
+  }
+
+  Stmt visit(Stmt s) override {
+    const auto found = s->kind == StmtKind::View ? pointees.find(s->buffer->data) : pointees.end();
+    if (found == pointees.end())
+      return Cloner::visit(s);
+    const Pointee& pointee = found->second;
+    Buffer view = *redeclare(s->buffer);
+    view.scope = pointee.buffer != nullptr ? pointee.buffer->scope : view.scope;
+    if (pointee.element != nullptr) {
+      const int from = pointee.buffer->type.bytes();
+      const int to = view.type.bytes();
+      const Expr start = from >= to ? b.mul(pointee.element, from / to) : b.floorDiv(pointee.element, to / from);
+      view.offset = view.offset != nullptr ? b.add(view.offset, start) : start;
+    }
+    const Buffer* moved = b.buffer(view);
+    replace(s->buffer, moved);
+    return b.view(moved);
+  }
+};
+
+class Inliner : public Rewriter {
+public:
+  Inliner(Builder& builder, const FunctionTable& table, const Function& caller) : Rewriter(builder, kHasCall), table_(table), size_(caller.body->size) {
+    for (const Parameter& parameter : caller.parameters)
+      if (parameter.buffer != nullptr)
+        buffers_.try_emplace(parameter.var, parameter.buffer);
+    forEachStmt(caller.body, [&](Stmt s) {
+      if (s->declaresBuffer())
+        buffers_.try_emplace(s->buffer->data, s->buffer);
+    });
+  }
+
+private:
+  Stmt visit(Stmt s) override {
+    const Stmt result = rewriteParts(s);
+    return result->kind == StmtKind::Evaluate && !result->has(kHasEffect) ? b.nothing() : result;
+  }
+
+  Pointee pointeeOf(Expr pointer) {
+    if (pointer->op == Op::AddressOf)
+      return {pointer->buffer, pointer->buffer->data, bind(b.flatIndex(pointer->buffer, pointer->indices()), "start")};
+    const auto found = buffers_.find(pointer);
+    return {found != buffers_.end() ? found->second : nullptr, pointer};
+  }
+
+  /// A pointer carries no shape, so a callee's symbolic sizes come from the buffer that the caller declared on it.
+  void bindSizes(const Function& callee, BodyCopier& copier) {
+    for (const Expr size : callee.sizes) {
+      Expr value = nullptr;
+      for (const Parameter& parameter : callee.parameters) {
+        const Buffer* given = parameter.buffer != nullptr ? copier.pointees.at(parameter.var).buffer : nullptr;
+        if (given == nullptr || given->shape.size() != parameter.buffer->shape.size())
+          continue;
+        for (size_t i = 0; i < given->shape.size(); ++i)
+          if (parameter.buffer->shape[i] == size && !isConstant(given->shape[i], kUnknownExtent))
+            value = given->shape[i];
+      }
+      if (value == nullptr)
+        fail(b.location, "this call does not say what size '{}' of '{}' is; make it a parameter", size->name, callee.name);
+      copier.replace(size, bind(b.cast(size->type, value), size->name));
+    }
+  }
+
+  /// Gives the callee's result.
+  Expr emitBody(const Function& callee, Stmt body) {
+    const DataType type = callee.returnType;
+    std::vector<Stmt> statements(statementsOf(body).begin(), statementsOf(body).end());
+    const auto returns = [](Stmt s) { return s->has(kHasReturn); };
+    if (std::ranges::count_if(statements, returns) == 1 && statements.back()->kind == StmtKind::Return) {
+      const Stmt last = statements.back();
+      statements.pop_back();
+      emit(b.seq(statements));
+      return last->exprs.empty() ? b.integer(0) : bind(last->value(), "result");
+    }
+    if (!body->has(kHasReturn) && type.isVoid()) {
+      emit(body);
+      return b.integer(0);
+    }
+    const Buffer* result = b.newVariable("result", type.isVoid() ? kInt32 : type);
+    const Buffer* returned = b.newVariable("returned", kBool);
+    emit(declareVariable(b, result, b.integer(0, result->type)));
+    emit(declareVariable(b, returned, b.boolean(false)));
+    emit(withoutJumps(b, body, kHasReturn, returned, [&](Stmt jump) {
+      return jump->exprs.empty() || type.isVoid() ? b.nothing() : b.store(result, {}, jump->value());
+    }));
+    return bind(b.load(result, {}), "result");
+  }
+
+  Expr visit(Expr e) override {
+    e = rewriteParts(e);
+    if (e->op != Op::Call)
+      return e;
+    const Function& callee = table_.at(e->name);
+    size_ += callee.body->size;
+    if (size_ > uint64_t{kMaxInstructions} * 4)
+      fail(b.location, "inlining '{}' exceeds the limit of {} instructions", callee.name, kMaxInstructions);
+    BodyCopier copier(b);
+    std::vector<Stmt> body;
+    for (size_t i = 0; i < e->args.size(); ++i) {
+      const Parameter& parameter = callee.parameters[i];
+      if (!parameter.var->type.isHandle()) {
+        copier.replace(parameter.var, bind(e->args[i], parameter.var->name));
+        continue;
+      }
+      copier.replace(parameter.var, (copier.pointees[parameter.var] = pointeeOf(e->args[i])).storage);
+      if (parameter.buffer != nullptr)
+        body.push_back(b.view(parameter.buffer));
+    }
+    bindSizes(callee, copier);
+    body.push_back(callee.body);
+    const Stmt copy = copier.rewrite(b.seq(body));
+    const bool isOneKernel = callee.side == Side::Device && callee.returnType.isVoid() && copy->has(kHasThreadLoop);
+    return emitBody(callee, isOneKernel ? b.region(copy) : copy);
+  }
+
+  const FunctionTable& table_;
+  VarMap<const Buffer*> buffers_;
+  uint64_t size_;
+};
+
+int depthOf(Stmt s) {
+  int deepest = 0;
+  for (const Stmt child : s->children)
+    deepest = std::max(deepest, depthOf(child));
+  return deepest + (s->kind == StmtKind::Seq ? 0 : 1);
+}
+
+} // namespace
+
+void inlineSubroutines(Module& module, PassContext& context) {
+  const FunctionTable table(module);
+  std::unordered_set<std::string_view> roots;
+  for (const Function& function : module.functions)
+    roots.insert(function.name);
+  for (const Function& function : module.functions)
+    forEachCallee(function.body, [&](std::string_view name, Stmt) {
+      if (table.at(name).globalSymbol.empty())
+        roots.erase(name);
+    });
+  for (const size_t index : calleesFirst(module)) {
+    Function& function = module.functions[index];
+    if (!function.body->has(kHasCall))
+      continue;
+    function.body = Inliner(context.b, table, function).rewrite(function.body);
+    if (depthOf(function.body) > 2 * kMaxNesting)
+      fail(function.location, "with its subroutines inlined, '{}' is nested too deep: the limit is {}", function.name, 2 * kMaxNesting);
+  }
+  module = keepReachable(module, std::move(roots));
+}
+
+} // namespace tirc

@@ -1,0 +1,54 @@
+#include "IR/Kernel.h"
+#include "IR/Rewriter.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+class ShuffleLowerer : public Rewriter {
+public:
+  ShuffleLowerer(Function& kernel, const KernelNest& nest, PassContext& context)
+      : Rewriter(context.b, kHasCollective), kernel_(kernel), nest_(nest), target_(context.target) {}
+
+private:
+  using Rewriter::visit;
+
+  Expr visit(Expr e) override {
+    e = rewriteParts(e);
+    if (e->op != Op::WarpLane && e->op != Op::WarpShuffle)
+      return e;
+    const int64_t warp = constantOf(e->args.back()).value_or(0);
+    if (warp <= 0)
+      fail(b.location, "the size of a warp must be a constant");
+    const Expr thread = nest_.threadIndex(b);
+    if (e->op == Op::WarpLane)
+      return b.cast(e->type, b.floorMod(thread, warp));
+    const Expr value = e->args[0];
+    const Expr source = b.add(b.mul(b.floorDiv(thread, warp), warp), b.floorMod(b.cast(kInt32, e->args[1]), warp));
+    const int64_t subgroup = target_.subgroupSize;
+    if (target_.has(Feature::SubgroupShuffle) && subgroup > 0 && subgroup % warp == 0 && nest_.threadCount() % subgroup == 0 && value->type.bits == 32) {
+      kernel_.subgroupSize = subgroup;
+      return b.apply(Op::SubgroupShuffle, {value, b.floorMod(source, subgroup)});
+    }
+    const Buffer* lanes = b.newBuffer("lanes", value->type, Scope::Shared, {b.integer(nest_.threadCount())});
+    emit(b.seq({b.alloc(lanes), b.store(lanes, {thread}, value), b.barrier()}));
+    const Expr result = bind(b.load(lanes, {b.binary(Op::Min, source, nest_.threadCount() - 1)}), "shuffled");
+    emit(b.barrier());
+    return result;
+  }
+
+  Function& kernel_;
+  const KernelNest& nest_;
+  const Target& target_;
+};
+
+} // namespace
+
+void lowerShuffles(Function& kernel, PassContext& context) {
+  if (!kernel.body->has(kHasCollective))
+    return;
+  const KernelNest nest(kernel);
+  kernel.body = nest.around(context.b, ShuffleLowerer(kernel, nest, context).rewrite(nest.body));
+}
+
+} // namespace tirc

@@ -1,0 +1,71 @@
+#pragma once
+
+// The math library. Each function takes float32 or float64. docs/language.md gives their accuracy.
+
+#include "Transforms/Math/Writer.h"
+
+#include <limits>
+
+namespace tirc::math {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// Encoding.cpp. These look at the bits, which a driver may not assume anything about.
+struct Decomposed {
+  Value mantissa; ///< In [1, 2).
+  Value exponent; ///< An int32.
+};
+/// Of a positive, finite number.
+Decomposed decompose(Value x);
+/// For an int32 exponent of a normal number.
+Value powerOfTwo(Value exponent, DataType type);
+Value scale(Value x, Value exponent);
+/// The 32 bits that hold the sign and the exponent, and the 32 below them or 0.
+Value highWord(Value x);
+Value lowWord(Value x);
+Value isNan(Value x);
+Value isInf(Value x);
+Value isFinite(Value x);
+Value isNegative(Value x);
+Value copysign(Value magnitude, Value sign);
+Value ldexp(Value x, Value exponent);
+Value fmod(Value x, Value y);
+/// Steps in the type that `x` and `y` were converted from.
+Value nextafter(Value x, Value y, DataType original);
+
+// Exponential.cpp
+Value sqrt(Value x);
+Value rsqrt(Value x);
+Value hypot(Value x, Value y);
+Value exp(Value x);
+Value exp2(Value x);
+Value exp10(Value x);
+Value expm1(Value x);
+Value log(Value x);
+Value log2(Value x);
+Value log10(Value x);
+Value log1p(Value x);
+Value pow(Value x, Value y);
+Value sinh(Value x);
+Value cosh(Value x);
+Value tanh(Value x);
+Value asinh(Value x);
+Value acosh(Value x);
+Value atanh(Value x);
+Value sigmoid(Value x);
+Value erf(Value x);
+
+// Trigonometric.cpp
+Value sin(Value x);
+Value cos(Value x);
+Value tan(Value x);
+Value asin(Value x);
+Value acos(Value x);
+Value atan(Value x);
+Value atan2(Value y, Value x);
+
+/// 1 / n!
+double inverseFactorial(int n);
+
+} // namespace tirc::math

@@ -1,0 +1,48 @@
+#pragma once
+
+// Each pass edits a copy of a Module or Function record by pointing it at new nodes, so its input cannot change.
+// Compiler/PassTable.cpp describes and orders them.
+
+#include "Transforms/PassContext.h"
+
+namespace tirc {
+
+void liftExpressions(Function& function, PassContext& context);
+void inlineSubroutines(Module& module, PassContext& context);
+void lowerThreadReductions(Function& function, PassContext& context);
+void lowerBlocks(Function& function, PassContext& context);
+
+void annotateDeviceRegions(Module& module, PassContext& context);
+void splitHostDevice(Module& module, PassContext& context);
+void lowerDeviceKernelLaunch(Module& module, PassContext& context);
+void propagateArguments(Module& module, PassContext& context);
+void unifyThreads(Module& module, PassContext& context);
+
+void simplify(Function& function, PassContext& context);
+void removeDeadCode(Function& function, PassContext& context);
+void lowerVirtualThreads(Function& kernel, PassContext& context);
+void compactBuffers(Function& kernel, PassContext& context);
+void flattenBuffers(Function& function, PassContext& context);
+void scalarizeVectors(Function& function, PassContext& context);
+void lowerShuffles(Function& kernel, PassContext& context);
+void narrowIndices(Module& module, PassContext& context);
+
+void insertBarriers(Function& kernel, PassContext& context);
+void convergeBarriers(Function& kernel, PassContext& context);
+void lowerAllreduce(Function& kernel, PassContext& context);
+void promoteAccumulators(Function& kernel, PassContext& context);
+void unrollLoops(Function& kernel, PassContext& context);
+void reuseSharedMemory(Function& kernel, PassContext& context);
+
+void expandMath(Function& kernel, PassContext& context);
+void lowerAtomics(Function& kernel, PassContext& context);
+void emulateStorage(Function& kernel, PassContext& context);
+void vectorizeAccesses(Function& kernel, PassContext& context);
+void widenSmallTypes(Module& module, PassContext& context);
+void defineIntegerOperations(Function& kernel, PassContext& context);
+void eliminateCommonSubexpressions(Function& kernel, PassContext& context);
+void pruneParameters(Module& module, PassContext& context);
+void fitGrid(Module& module, PassContext& context);
+void checkLimits(Function& kernel, PassContext& context);
+
+} // namespace tirc

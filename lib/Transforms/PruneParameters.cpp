@@ -1,0 +1,32 @@
+#include "IR/Kernel.h"
+#include "IR/Rewriter.h"
+#include "IR/Walk.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+
+void pruneParameters(Module& module, PassContext& context) {
+  Builder& b = context.b;
+  editKernels(module, b, [&](Function& kernel) -> LaunchEdit {
+    // Assumptions have done their work, and would keep their variables alive.
+    kernel.body = mapStmts(b, kernel.body, [&](Stmt s) { return s->kind == StmtKind::Assume ? b.nothing() : s; });
+    VarSet used;
+    forEachUse(kernel.body, [&](Expr var) { used.insert(var); });
+    for (const Parameter& parameter : kernel.parameters)
+      if (parameter.buffer != nullptr)
+        return nullptr;
+    std::vector<bool> isKept;
+    for (const Parameter& parameter : kernel.parameters)
+      isKept.push_back(used.contains(parameter.var));
+    std::erase_if(kernel.parameters, [&](const Parameter& parameter) { return !used.contains(parameter.var); });
+    return [&b, isKept](Stmt launch) {
+      std::vector<Expr> exprs;
+      for (size_t i = 0; i < launch->exprs.size(); ++i)
+        if (i >= isKept.size() || isKept[i])
+          exprs.push_back(launch->exprs[i]);
+      return b.withExprs(launch, exprs);
+    };
+  });
+}
+
+} // namespace tirc

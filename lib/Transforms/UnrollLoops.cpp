@@ -1,0 +1,99 @@
+#include "IR/Rewriter.h"
+#include "IR/Walk.h"
+#include "Support/Integers.h"
+#include "Support/Limits.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+// Budgets for one loop, in nodes after unrolling.
+constexpr int64_t kTinyLoop = 512;
+constexpr int64_t kRegisterTile = 8192; ///< A local array stays in registers only if all its indices are constant.
+constexpr int64_t kHintedLoop = 65536;
+
+bool indexesLocalArray(Stmt loop) {
+  bool found = false;
+  forEachAccess(loop->body(), [&](const Access& access) {
+    found |= access.buffer->scope == Scope::Local && std::ranges::any_of(access.indices, [&](Expr index) { return usesVar(index, loop->var()); });
+  });
+  return found;
+}
+
+int64_t countStores(Stmt s) {
+  int64_t count = 0;
+  forEachStmt(s, [&](Stmt inner) { count += inner->kind == StmtKind::Store ? 1 : 0; }, kHasStore);
+  return count;
+}
+
+class Unroller {
+public:
+  explicit Unroller(Builder& builder) : b(builder) {}
+
+  /// `steps` is the hint in force, in stores.
+  Stmt run(Stmt s, int64_t steps) {
+    if (!s->has(kHasLoop))
+      return s;
+    steps = s->loop.unrollSteps != 0 ? s->loop.unrollSteps : steps;
+    std::vector<Stmt> children;
+    for (const Stmt child : s->children)
+      children.push_back(run(child, steps));
+    b.location = s->location;
+    s = b.withChildren(s, children);
+    return s->kind == StmtKind::For && shouldUnroll(s, steps) ? unroll(s) : s;
+  }
+
+private:
+  bool shouldUnroll(Stmt loop, int64_t steps) {
+    const int64_t trips = constantOf(loop->extent()).value_or(-1);
+    if (trips < 0 || loop->isThreadLoop() || loop->body()->has(kHasLoopExit))
+      return false;
+    const int64_t size = saturatingMul(trips, std::max(loop->body()->size, 1U));
+    const int64_t growth = size - loop->body()->size;
+    if (growth > room_ || (size > kHintedLoop && trips > 1))
+      return false;
+    const bool isAsked = loop->loop.kind == LoopKind::Unrolled || loop->loop.kind == LoopKind::Vectorized;
+    const bool isInnermost = !loop->body()->has(kHasLoop);
+    if (!isAsked && trips > 1 && !(isInnermost && (size <= kTinyLoop || (steps > 0 && trips * countStores(loop) <= steps))) &&
+        !(size <= kRegisterTile && indexesLocalArray(loop)))
+      return false;
+    room_ -= growth;
+    return true;
+  }
+
+  Stmt copies(Stmt loop, Stmt body) {
+    std::vector<Stmt> code;
+    Cloner cloner(b);
+    for (int64_t trip = 0; trip < loop->extent()->scalar().asInt(); ++trip) {
+      cloner.replace(loop->var(), b.integer(trip, loop->var()->type));
+      code.push_back(cloner.rewrite(body));
+    }
+    return b.seq(code);
+  }
+
+  /// A vector with a guard on each lane also gets a path with none, where its accesses can be merged.
+  Stmt unroll(Stmt loop) {
+    const Stmt body = loop->body();
+    const int64_t trips = loop->extent()->scalar().asInt();
+    if (loop->loop.kind != LoopKind::Vectorized || trips < 2 || trips > 16 || body->kind != StmtKind::If ||
+        !body->condition()->isSpeculatable() || body->has(kHasBarrier | kHasCollective))
+      return copies(loop, body);
+    std::vector<Expr> tests;
+    appendConjuncts(body->condition(), tests);
+    Expr isWhole = b.boolean(true);
+    for (const Expr test : tests)
+      for (int64_t lane = trips - 1; lane >= (usesVar(test, loop->var()) ? 0 : trips - 1); --lane)
+        isWhole = b.both(isWhole, substitute(b, test, {loop->var()}, {b.integer(lane)}));
+    const bool isLaneWise = usesVar(body->condition(), loop->var());
+    return b.ifThen(isWhole, copies(loop, body->thenCase()), copies(loop, isLaneWise ? body : body->elseCase()));
+  }
+
+  Builder& b;
+  int64_t room_ = kMaxInstructions / 2;
+};
+
+} // namespace
+
+void unrollLoops(Function& kernel, PassContext& context) { kernel.body = Unroller(context.b).run(kernel.body, 0); }
+
+} // namespace tirc

@@ -1,0 +1,140 @@
+#include "Arith/FactRewriter.h"
+#include "IR/Kernel.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+DataType wordTypeOf(DataType type) {
+  return type.isNumeric() && !type.isBool() && type.bits < 32 ? DataType{type.isFloat() ? DataType::Kind::Float : type.kind, 32, type.lanes} : type;
+}
+
+/// Holds 8- and 16-bit numbers in 32 bits, wrapping or rounding after each operation as the small type would.
+/// Afterwards a small type appears only between a global buffer and a cast, unless it is a native float16.
+class Widener : public FactRewriter {
+public:
+  explicit Widener(PassContext& context) : FactRewriter(context.b), hasFloat16_(context.target.has(Feature::Float16)) {}
+
+  /// Push constants are always 32 bits or more.
+  Expr widenParameter(Expr var) {
+    if (wordTypeOf(var->type) == var->type)
+      return var;
+    const Expr wide = b.var(var->name, wordTypeOf(var->type));
+    replace(var, b.cast(heldAs(var->type), wide));
+    return wide;
+  }
+
+private:
+  [[nodiscard]] DataType heldAs(DataType type) const { return type.element() == kFloat16 && hasFloat16_ ? type : wordTypeOf(type); }
+
+  Expr bfloatBits(Expr value) {
+    const Expr bits = bind(b.reinterpret(kUInt32, value));
+    const Expr toEven = b.add(b.add(bits, 0x7FFF), b.binary(Op::BitAnd, b.binary(Op::Shr, bits, 16), 1));
+    const Expr isNumber = b.binary(Op::Le, b.binary(Op::BitAnd, bits, 0x7FFFFFFF), 0x7F800000);
+    return b.binary(Op::Shr, b.select(isNumber, toEven, b.binary(Op::BitOr, bits, 0x400000)), 16);
+  }
+
+  /// The small value whose encoding is the low bits of an unsigned word.
+  Expr decode(Expr bits, DataType type) {
+    if (type == kBFloat16)
+      return b.reinterpret(kFloat32, b.binary(Op::Shl, bits, 16));
+    if (type == kFloat16)
+      return b.cast(heldAs(type), b.apply(Op::UnpackHalf, {bits}));
+    return type.isBool() ? b.cast(kBool, bits) : normalize(b.cast(heldAs(type), bits), type);
+  }
+
+  Expr encode(Expr value, DataType type) {
+    if (type == kBFloat16)
+      return b.binary(Op::Shr, b.reinterpret(kUInt32, value), 16);
+    return type == kFloat16 ? b.apply(Op::PackHalf, {b.cast(kFloat32, value)}) : b.cast(kUInt32, value);
+  }
+
+  Expr normalize(Expr value, DataType type) {
+    if (heldAs(type) == type)
+      return value;
+    if (type.isFloat())
+      return decode(type == kBFloat16 ? bfloatBits(value) : encode(value, type), type);
+    if (facts.bounds(value).fits(type))
+      return value;
+    if (!type.isSigned())
+      return b.binary(Op::BitAnd, value, (1 << type.bits) - 1);
+    return b.binary(Op::Shr, b.binary(Op::Shl, value, 32 - type.bits), 32 - type.bits);
+  }
+
+  Expr convert(Expr value, DataType from, DataType to) {
+    const DataType held = heldAs(to);
+    if (held != to && to.isInteger() && from.isFloat()) {
+      const Interval range = Interval::of(to);
+      return b.binary(Op::Min, b.binary(Op::Max, b.cast(held, value), range.lo), range.hi);
+    }
+    return normalize(b.cast(held, value), to);
+  }
+
+  Expr visit(Expr e) override {
+    if (e->op == Op::Const)
+      return heldAs(e->type) == e->type ? e : b.constant(tirc::convert(e->scalar(), heldAs(e->type)));
+    if (e->op == Op::Var || !e->has(kHasSmallType) || familyOf(e->op) == OpFamily::Choice || familyOf(e->op) == OpFamily::Logical)
+      return rewriteParts(e);
+    if (e->buffer != nullptr)
+      return b.cast(heldAs(e->type), rewriteParts(e));
+    std::vector<Expr> args = rewrite(e->args);
+    const DataType from = e->args[0]->type;
+    if (e->op == Op::Cast)
+      return convert(args[0], from, e->type);
+    if (e->op == Op::Reinterpret)
+      return from.bits < 32 ? decode(encode(args[0], from), e->type) : b.withArgs(e, args);
+    if (heldAs(e->type) == e->type)
+      return b.withArgs(e, args);
+    switch (e->op) {
+    case Op::Clz: return b.sub(b.apply(e->op, {b.binary(Op::BitAnd, args[0], (1 << from.bits) - 1)}), 32 - from.bits);
+    case Op::Popcount: return b.apply(e->op, {b.binary(Op::BitAnd, args[0], (1 << from.bits) - 1)});
+    case Op::Shl:
+    case Op::Shr: args[1] = b.binary(Op::BitAnd, args[1], from.bits - 1); break;
+    case Op::Min:
+    case Op::Max:
+    case Op::Lane:
+    case Op::Vector: return b.withArgs(e, args);
+    default: break;
+    }
+    return normalize(b.apply(e->op, args), e->type);
+  }
+
+  Stmt visit(Stmt s) override {
+    if (s->declaresBuffer() && s->buffer->scope != Scope::Global && heldAs(s->buffer->type) != s->buffer->type) {
+      Buffer wide = *s->buffer;
+      wide.type = heldAs(wide.type);
+      replace(s->buffer, b.buffer(wide));
+      return s->kind == StmtKind::Alloc ? b.alloc(replacementOf(s->buffer)) : b.view(replacementOf(s->buffer));
+    }
+    if (s->kind == StmtKind::Store) {
+      const std::vector<Expr> exprs = rewrite(s->exprs);
+      const Buffer* buffer = replacementOf(s->buffer);
+      return b.store(buffer, Exprs(exprs).first(exprs.size() - 1), b.cast(buffer->type, exprs.back()));
+    }
+    if (s->vars.empty() || heldAs(s->var()->type) == s->var()->type)
+      return descend(s);
+    const Expr wide = b.var(s->var()->name, heldAs(s->var()->type));
+    replace(s->var(), wide);
+    const Expr first = rewrite(s->exprs[0]);
+    return s->kind == StmtKind::Let ? b.let(wide, first) : b.forLoop(wide, first, rewriteLoopBody(s->body(), wide, first), s->loop);
+  }
+
+  bool hasFloat16_;
+};
+
+} // namespace
+
+void widenSmallTypes(Module& module, PassContext& context) {
+  editKernels(module, context.b, [&](Function& kernel) -> LaunchEdit {
+    if (kernel.body->has(kHasAllreduce | kHasBlock | kHasLetExpr | kHasCall))
+      fail(kernel.location, "'widen-small-types' needs blocks, calls and reductions to be lowered first");
+    Widener widener(context);
+    for (Parameter& parameter : kernel.parameters)
+      parameter.var = widener.widenParameter(parameter.var);
+    if (kernel.body->has(kHasSmallType))
+      kernel.body = widener.rewrite(kernel.body);
+    return castingArguments(context.b, kernel);
+  });
+}
+
+} // namespace tirc
