@@ -59,6 +59,8 @@ struct Target {
   FeatureSet features;
   /// The size that kernels may pin their subgroups to, or 0 if they must work with any.
   int64_t subgroupSize = 0;
+  /// In a workgroup whose subgroups are pinned.
+  int64_t maxSubgroups = 32;
   int64_t maxThreads = 128;
   int64_t maxThreadsX = 128;
   int64_t maxThreadsY = 128;
@@ -72,6 +74,10 @@ struct Target {
   int64_t maxBufferBytes = int64_t{1} << 27;
 
   [[nodiscard]] bool has(Feature feature) const { return features.has(feature); }
+  /// Whether a workgroup of this many threads can be made of whole subgroups of a known size.
+  [[nodiscard]] bool canPinSubgroups(int64_t threads) const {
+    return subgroupSize > 0 && threads % subgroupSize == 0 && threads / subgroupSize <= maxSubgroups && threads <= maxThreadsX;
+  }
 
   /// Reads `preset[,field=value...]` or `file.json[,field=value...]`.
   static Target parse(std::string_view description);

@@ -27,8 +27,9 @@ struct LimitField {
   int64_t least;
 };
 
-constexpr std::array<LimitField, 12> kLimits{{{"subgroup_size", &Target::subgroupSize, 0},
-                                              {"max_threads", &Target::maxThreads, 1},
+constexpr std::array<LimitField, 13> kLimits{{{"subgroup_size", &Target::subgroupSize, 0},
+                                              {"max_subgroups", &Target::maxSubgroups, 1},
+{"max_threads", &Target::maxThreads, 1},
                                               {"max_threads_x", &Target::maxThreadsX, 1},
                                               {"max_threads_y", &Target::maxThreadsY, 1},
                                               {"max_threads_z", &Target::maxThreadsZ, 1},

@@ -22,8 +22,8 @@ void checkWorkgroup(const Function& kernel, const Target& target) {
     fail(kernel.location, "{} bytes of shared memory exceed the target's limit of {}", bytes, sharedLimit(kernel, target));
   if (const int64_t bytes = bytesAllocated(kernel.body, Scope::Local); bytes > kMaxLocalBytes)
     fail(kernel.location, "{} bytes of local memory for each thread exceed the limit of {}", bytes, kMaxLocalBytes);
-  if (kernel.subgroupSize != 0 && kernel.subgroupSize != target.subgroupSize)
-    fail(kernel.location, "this kernel counts on subgroups of {}, which the target does not promise; add subgroup_size={} to it", kernel.subgroupSize, kernel.subgroupSize);
+  if (kernel.subgroupSize != 0 && (kernel.subgroupSize != target.subgroupSize || !target.canPinSubgroups(nest.threadCount())))
+    fail(kernel.location, "this kernel counts on whole subgroups of {}, which the target does not promise for {} threads", kernel.subgroupSize, nest.threadCount());
 }
 
 void checkType(DataType type, const Target& target, Location where) {

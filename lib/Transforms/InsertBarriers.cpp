@@ -181,10 +181,11 @@ private:
 } // namespace
 
 void insertBarriers(Function& kernel, PassContext& context) {
-  if (std::exchange(kernel.hasExplicitBarriers, true) || !kernel.body->has(kHasSharedAccess))
-    return;
-  const KernelNest nest(kernel);
-  kernel.body = nest.around(context.b, BarrierInserter(context.b, kernel, nest).fence(nest.body).code);
+  if (!std::exchange(kernel.hasExplicitBarriers, true) && kernel.body->has(kHasSharedAccess)) {
+    const KernelNest nest(kernel);
+    kernel.body = nest.around(context.b, BarrierInserter(context.b, kernel, nest).fence(nest.body).code);
+  }
+  convergeBarriers(kernel, context);
 }
 
 } // namespace tirc

@@ -64,7 +64,7 @@ private:
       isArithmetic &= subgroupOperationFor(view_, i).has_value();
       canShuffle &= values[i]->type.bits == 32;
     }
-    const bool linesUp = subgroup > 1 && isContiguous_ && nest_.threadCount() % subgroup == 0;
+    const bool linesUp = subgroup > 1 && isContiguous_ && target_.canPinSubgroups(nest_.threadCount());
     if (linesUp && ((width_ % subgroup == 0 && (isArithmetic || canShuffle)) || (subgroup % width_ == 0 && canShuffle))) {
       kernel_.subgroupSize = subgroup;
       values = isArithmetic && width_ >= subgroup ? bySubgroupArithmetic(values) : byShuffles(values, std::min(width_, subgroup));

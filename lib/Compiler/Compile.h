@@ -1,0 +1,34 @@
+#pragma once
+
+#include "Compiler/PassTable.h"
+#include "Program/Program.h"
+
+#include <chrono>
+#include <functional>
+
+namespace tirc {
+
+struct CompileOptions {
+  /// Vulkan 1.1 with a desktop GPU's limits, unless the source's own target says otherwise.
+  std::optional<Target> target;
+  /// The one function to compile; every public one if empty.
+  std::string entry;
+  /// Values for symbolic sizes.
+  std::vector<std::pair<std::string, int64_t>> sizes;
+  bool optimizes = true;
+  bool fastMath = false;
+  bool withDebugInfo = false;
+  /// Hears each pass's result and how long it took.
+  std::function<void(const Pass&, const Module&, std::chrono::nanoseconds)> afterPass;
+};
+
+/// Runs passes in turn. The input is not changed.
+Module runPasses(const Module& module, std::span<const Pass* const> passes, const CompileOptions& options);
+
+/// What is left of a source after choosing its entries and fixing its sizes.
+Module specialize(const Module& module, const CompileOptions& options);
+
+/// Lowers a module, translates it, and validates the result.
+Program compile(const Module& source, const CompileOptions& options);
+
+} // namespace tirc

@@ -1,0 +1,88 @@
+#include "Compiler/PassTable.h"
+
+#include "Transforms/Passes.h"
+
+#include <algorithm>
+
+namespace tirc {
+namespace {
+
+template <auto Run, bool kKernelsOnly = false> void eachFunction(Module& module, PassContext& context) {
+  for (Function& function : module.functions) {
+    context.b.location = function.location;
+    if (function.isKernel || !kKernelsOnly)
+      Run(function, context);
+  }
+}
+
+template <auto Run> constexpr auto kEachKernel = eachFunction<Run, true>;
+
+constexpr bool kOptional = true;
+
+constexpr auto kPasses = std::to_array<Pass>({
+    {"lift-expressions", "Make statements of calls, atomics, shuffles and let expressions", eachFunction<liftExpressions>},
+    {"inline-subroutines", "Replace each call with the function's body", inlineSubroutines},
+    {"lower-thread-reductions", "Turn reduce axes bound to threads into cross-thread reductions", eachFunction<lowerThreadReductions>},
+    {"lower-blocks", "Replace blocks and their init with plain statements", eachFunction<lowerBlocks>},
+    {"annotate-device-regions", "Mark what runs on the device", annotateDeviceRegions},
+    {"split-host-device", "Lift each marked region into a function, and call it", splitHostDevice},
+    {"lower-device-kernel-launch", "Turn calls from the host to the device into launches", lowerDeviceKernelLaunch},
+    {"propagate-arguments", "Tell each kernel what its launches promise of its arguments", propagateArguments},
+    {"unify-threads", "Bind each thread axis once, at the top of its kernel", unifyThreads},
+    {"simplify", "Simplify integer arithmetic and conditions, using bounds", eachFunction<simplify>},
+    {"lower-virtual-threads", "Interleave virtual threads within each real one", kEachKernel<lowerVirtualThreads>},
+    {"compact-buffers", "Shrink shared and local buffers to the region in use", kEachKernel<compactBuffers>},
+    {"flatten-buffers", "Give every buffer one dimension", eachFunction<flattenBuffers>},
+    {"scalarize-vectors", "Split vector values into their lanes", eachFunction<scalarizeVectors>},
+    {"lower-shuffles", "Do warp shuffles within subgroups or through shared memory", kEachKernel<lowerShuffles>},
+    {"narrow-indices", "Use 32-bit integers where that is proved, or checked at launch", narrowIndices},
+    {"insert-barriers", "Add the barriers that lockstep accesses to shared memory need, and converge them", kEachKernel<insertBarriers>},
+    {"converge-barriers", "Make every thread reach every barrier", kEachKernel<convergeBarriers>},
+    {"lower-allreduce", "Reduce across threads with subgroup operations and shared memory", kEachKernel<lowerAllreduce>},
+    {"promote-accumulators", "Keep an element that a loop updates in a variable", kEachKernel<promoteAccumulators>, kOptional},
+    {"unroll-loops", "Unroll vectorized, hinted and small loops", kEachKernel<unrollLoops>, kOptional},
+    {"remove-dead-code", "Remove unused bindings, buffers and stores", eachFunction<removeDeadCode>},
+    {"reuse-shared-memory", "Let shared buffers with disjoint lifetimes share space, if they must", kEachKernel<reuseSharedMemory>},
+    {"expand-math", "Replace math functions with formulas that are right at the edges", kEachKernel<expandMath>},
+    {"lower-atomics", "Replace atomics that the device lacks with compare-exchange loops", kEachKernel<lowerAtomics>},
+    {"emulate-storage", "Access memory only in types that the device can", kEachKernel<emulateStorage>},
+    {"vectorize-accesses", "Merge neighbouring loads and stores into vectors", kEachKernel<vectorizeAccesses>, kOptional},
+    {"widen-small-types", "Hold 8- and 16-bit values in 32 bits", widenSmallTypes},
+    {"define-integer-operations", "Avoid what SPIR-V leaves undefined in division, shifts and casts", kEachKernel<defineIntegerOperations>},
+    {"fit-grid", "Launch in slices a grid that may exceed the device's limit", fitGrid},
+    {"cse", "Compute common subexpressions once", kEachKernel<eliminateCommonSubexpressions>, kOptional},
+    {"prune-parameters", "Drop the parameters that a kernel does not use", pruneParameters},
+    {"check-limits", "Refuse a kernel that the target cannot run", kEachKernel<checkLimits>},
+});
+
+constexpr auto kPipeline = std::to_array<std::string_view>({
+    "lift-expressions", "inline-subroutines", "lower-thread-reductions", "lower-blocks",
+    "annotate-device-regions", "split-host-device", "lower-device-kernel-launch", "propagate-arguments", "unify-threads",
+    "simplify", "lower-virtual-threads", "compact-buffers", "flatten-buffers", "scalarize-vectors", "lower-shuffles",
+    "simplify", "narrow-indices", "simplify", "insert-barriers", "lower-allreduce", "promote-accumulators", "unroll-loops",
+    "simplify", "remove-dead-code", "reuse-shared-memory", "expand-math", "lower-atomics", "emulate-storage", "vectorize-accesses",
+    "widen-small-types", "define-integer-operations", "fit-grid", "cse", "remove-dead-code", "prune-parameters", "check-limits",
+});
+
+} // namespace
+
+std::span<const Pass> allPasses() { return kPasses; }
+
+const Pass& passNamed(std::string_view name) {
+  const auto* found = std::ranges::find(kPasses, name, &Pass::name);
+  if (found != kPasses.end())
+    return *found;
+  std::array<std::string_view, kPasses.size()> names;
+  std::ranges::transform(kPasses, names.begin(), &Pass::name);
+  fail("there is no pass named '{}'{}", name, suggestion(name, names));
+}
+
+std::vector<const Pass*> loweringPipeline(bool optimizes) {
+  std::vector<const Pass*> passes;
+  for (const std::string_view name : kPipeline)
+    if (const Pass& pass = passNamed(name); optimizes || !pass.isOptional)
+      passes.push_back(&pass);
+  return passes;
+}
+
+} // namespace tirc

@@ -1,0 +1,179 @@
+#include "Program/Arguments.h"
+
+#include "Support/Diagnostic.h"
+#include "Support/Integers.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tirc {
+namespace {
+
+using Tensor = std::shared_ptr<HostTensor>;
+
+class Binder {
+public:
+  explicit Binder(const Signature& signature) : signature_(signature), bound_{std::vector<Scalar>(signature.scalarSlots), std::vector<Tensor>(signature.parameters.size())} {}
+
+  void take(const EntryParameter& parameter, size_t position, const Argument& argument) {
+    if (const Scalar* scalar = std::get_if<Scalar>(&argument)) {
+      if (parameter.isTensor)
+        fail("argument '{}' must be a tensor, not a number", parameter.name);
+      if (scalar->type != parameter.type)
+        fail("argument '{}' must be {}, not {}", parameter.name, parameter.type.name(), scalar->type.name());
+      bound_.scalars[parameter.slot] = *scalar;
+    } else if (const Tensor* tensor = std::get_if<Tensor>(&argument)) {
+      if (!parameter.isTensor)
+        fail("argument '{}' must be a number, not a tensor", parameter.name);
+      checkType(parameter, **tensor);
+      bound_.tensors[position] = *tensor;
+    }
+  }
+
+  /// Each round may learn a size that lets another dimension be solved.
+  void solveSizes() {
+    for (bool learned = true; learned;) {
+      learned = false;
+      for (size_t i = 0; i < bound_.tensors.size(); ++i)
+        if (const auto& shape = signature_.parameters[i].shape; shape && bound_.tensors[i] && shape->size() == bound_.tensors[i]->shape.size())
+          for (size_t axis = 0; axis < shape->size(); ++axis)
+            learned |= !isKnown((*shape)[axis]) && solve((*shape)[axis], bound_.tensors[i]->shape[axis]);
+    }
+  }
+
+  Bindings finish(Missing missing) {
+    for (size_t i = 0; i < bound_.tensors.size(); ++i)
+      if (bound_.tensors[i])
+        checkShape(signature_.parameters[i], *bound_.tensors[i]);
+    for (size_t i = 0; i < bound_.tensors.size(); ++i) {
+      const EntryParameter& parameter = signature_.parameters[i];
+      if (parameter.isTensor ? !bound_.tensors[i] && !parameter.isWritten && missing == Missing::AllocateOutputs : bound_.scalars[parameter.slot].type.isVoid())
+        fail("argument '{}' (position {}) of '{}' is missing", parameter.name, i, signature_.name);
+    }
+    for (const EntryParameter& size : signature_.sizes)
+      if (bound_.scalars[size.slot].type.isVoid())
+        fail("size '{}' does not follow from the shapes of the tensors given; give it as an argument", size.name);
+    for (size_t i = 0; i < bound_.tensors.size(); ++i)
+      if (signature_.parameters[i].isTensor && !bound_.tensors[i])
+        bound_.tensors[i] = allocate(signature_.parameters[i]);
+    checkAliasing();
+    return std::move(bound_);
+  }
+
+private:
+  static void checkType(const EntryParameter& parameter, const HostTensor& tensor) {
+    // Lowered TIR keeps bools in int8 buffers.
+    const bool isStoredBool = !parameter.shape && parameter.type == kInt8 && tensor.type == kBool;
+    if (tensor.type != parameter.type && !parameter.type.isVoid() && !isStoredBool)
+      fail("argument '{}' must have dtype {}, not {}", parameter.name, parameter.type.name(), tensor.type.name());
+  }
+
+  [[nodiscard]] bool isKnown(const HostExpr& e) const {
+    if (e.op == Op::Var)
+      return !bound_.scalars[e.value].type.isVoid();
+    return std::ranges::all_of(e.args, [&](const HostExpr& arg) { return isKnown(arg); });
+  }
+
+  /// Undoes sums and products down to the one unknown. The shape is checked afterwards.
+  bool solve(const HostExpr& e, int64_t value) {
+    if (e.op == Op::Var) {
+      bound_.scalars[e.value] = Scalar::ofInt(e.type, value);
+      return true;
+    }
+    if (e.op == Op::Cast)
+      return solve(e.args[0], value);
+    if ((e.op != Op::Add && e.op != Op::Sub && e.op != Op::Mul) || isKnown(e.args[0]) == isKnown(e.args[1]))
+      return false;
+    const size_t unknown = isKnown(e.args[0]) ? 1 : 0;
+    const int64_t other = evaluate(e.args[1 - unknown], bound_.scalars).asInt();
+    if (e.op == Op::Mul)
+      return other != 0 && solve(e.args[unknown], truncDiv(value, other));
+    if (e.op == Op::Sub && unknown == 1)
+      return solve(e.args[1], wrappingAdd(other, wrappingMul(value, -1)));
+    return solve(e.args[unknown], wrappingAdd(value, e.op == Op::Sub ? other : wrappingMul(other, -1)));
+  }
+
+  void checkShape(const EntryParameter& parameter, const HostTensor& tensor) const {
+    if (std::cmp_less(tensor.size(), parameter.leastElements))
+      fail("argument '{}' must have at least {} elements, not {}", parameter.name, parameter.leastElements, tensor.size());
+    if (!parameter.shape)
+      return;
+    if (parameter.shape->size() != tensor.shape.size())
+      fail("argument '{}' must have {} dimensions, but its shape is {}", parameter.name, parameter.shape->size(), shapeText(tensor.shape));
+    std::vector<int64_t> wanted = tensor.shape;
+    for (size_t axis = 0; axis < wanted.size(); ++axis)
+      if (isKnown((*parameter.shape)[axis]))
+        wanted[axis] = evaluate((*parameter.shape)[axis], bound_.scalars).asInt();
+    if (wanted != tensor.shape)
+      fail("argument '{}' must have shape {}, not {}", parameter.name, shapeText(wanted), shapeText(tensor.shape));
+  }
+
+  [[nodiscard]] Tensor allocate(const EntryParameter& parameter) const {
+    if (!parameter.shape && (parameter.leastElements == 0 || parameter.type.isVoid()))
+      fail("argument '{}' of '{}' is missing, and its shape is not known", parameter.name, signature_.name);
+    std::vector<int64_t> shape;
+    if (!parameter.shape)
+      shape.push_back(parameter.leastElements);
+    else
+      for (const HostExpr& extent : *parameter.shape)
+        shape.push_back(evaluate(extent, bound_.scalars).asInt());
+    return std::make_shared<HostTensor>(parameter.type, shape);
+  }
+
+  void checkAliasing() const {
+    for (size_t i = 0; i < bound_.tensors.size() && signature_.noAlias; ++i)
+      if (signature_.parameters[i].isWritten && bound_.tensors[i] && std::ranges::count(bound_.tensors, bound_.tensors[i]) > 1)
+        fail("argument '{}' is passed twice, but '{}' is marked noalias", signature_.parameters[i].name, signature_.name);
+  }
+
+  const Signature& signature_;
+  Bindings bound_;
+};
+
+} // namespace
+
+Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments, Missing missing) {
+  const size_t count = signature.parameters.size();
+  if (arguments.size() != count && arguments.size() != count + signature.sizes.size())
+    fail("'{}' takes {} arguments, not {}", signature.name, count, arguments.size());
+  Binder binder(signature);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    binder.take(i < count ? signature.parameters[i] : signature.sizes[i - count], i, arguments[i]);
+  binder.solveSizes();
+  return binder.finish(missing);
+}
+
+std::vector<std::variant<Scalar, HostTensor*>> inOrder(const Signature& signature, const Bindings& bindings) {
+  std::vector<std::variant<Scalar, HostTensor*>> values;
+  for (const EntryParameter& parameter : signature.parameters) {
+    if (parameter.isTensor)
+      values.emplace_back(bindings.tensors[values.size()].get());
+    else
+      values.emplace_back(bindings.scalars[parameter.slot]);
+  }
+  for (const EntryParameter& size : signature.sizes)
+    values.emplace_back(bindings.scalars[size.slot]);
+  return values;
+}
+
+Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots, const std::function<Scalar(const HostExpr&, int64_t)>& load) {
+  const auto operand = [&](size_t i) { return evaluate(e.args[i], slots, load); };
+  switch (e.op) {
+  case Op::Const: return Scalar::ofBits(e.type, e.value);
+  case Op::Var: return Scalar::ofBits(e.type, slots[e.value].bits);
+  case Op::Load: return load(e, operand(0).asInt());
+  case Op::IfThenElse: return operand(operand(0).bits != 0 ? 1 : 2);
+  case Op::And:
+  case Op::Or: return (operand(0).bits != 0) == (e.op == Op::Or) ? Scalar::ofBits(kBool, e.op == Op::Or ? 1 : 0) : operand(1);
+  default: break;
+  }
+  std::array<Scalar, 3> operands;
+  for (size_t i = 0; i < e.args.size(); ++i)
+    operands[i] = operand(i);
+  const std::optional<Scalar> result = compute(e.op, e.type, std::span(operands).first(e.args.size()));
+  if (!result)
+    fail("integer division by zero");
+  return *result;
+}
+
+} // namespace tirc

@@ -1,0 +1,151 @@
+#include "Program/Plan.h"
+
+#include "Support/Diagnostic.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tirc {
+namespace {
+
+void require(bool holds, std::string_view what) {
+  if (!holds)
+    fail("the program's launch plan is damaged: {}", what);
+}
+
+bool isScalar(DataType type) { return type.isNumeric() && !type.isVector(); }
+
+bool isWellTyped(const HostExpr& e) {
+  const auto all = [&](size_t from, DataType type) {
+    return std::all_of(e.args.begin() + static_cast<ptrdiff_t>(from), e.args.end(), [&](const HostExpr& arg) { return arg.type == type; });
+  };
+  const DataType first = e.args[0].type;
+  switch (familyOf(e.op)) {
+  case OpFamily::Conversion: return e.op != Op::Reinterpret || first.bits == e.type.bits;
+  case OpFamily::Choice: return first.isBool() && all(1, e.type);
+  case OpFamily::Arithmetic: return !e.type.isBool() && all(0, e.type);
+  case OpFamily::Integer: return e.type.isInteger() && all(0, e.type);
+  case OpFamily::Comparison: return e.type.isBool() && all(0, first);
+  case OpFamily::Logical: return e.type.isBool() && all(0, kBool);
+  case OpFamily::FloatTest: return e.type.isBool() && first.isFloat();
+  default: return e.type.isFloat() && all(0, e.type);
+  }
+}
+
+struct EntryChecker {
+  const Plan& plan;
+  const Signature& signature;
+
+  void check(const HostExpr& e, bool mayLoad = true) const {
+    require(isScalar(e.type), "a value has no scalar type");
+    for (const HostExpr& arg : e.args)
+      check(arg, mayLoad);
+    if (e.op == Op::Const || e.op == Op::Var)
+      require(e.args.empty() && (e.op == Op::Const || e.value < signature.scalarSlots), "a variable does not exist");
+    else if (e.op == Op::Load)
+      require(mayLoad && e.args.size() == 1 && e.value < signature.bufferSlots, "a load is malformed");
+    else
+      require(isComputable(e.op) && std::cmp_equal(e.args.size(), infoOf(e.op).operands) && isWellTyped(e), "an operation is malformed");
+  }
+
+  void check(const EntryParameter& parameter) const {
+    require(parameter.slot < (parameter.isTensor ? signature.bufferSlots : signature.scalarSlots), "a parameter has no slot");
+    require(isScalar(parameter.type) || (parameter.isTensor && !parameter.shape && parameter.type.isVoid()), "a parameter has no type");
+    if (parameter.shape)
+      for (const HostExpr& extent : *parameter.shape)
+        check(extent, false);
+  }
+
+  [[nodiscard]] bool isWellFormed(const HostStep& step) const {
+    using Kind = HostStep::Kind;
+    const size_t count = step.exprs.size();
+    switch (step.kind) {
+    case Kind::Let:
+    case Kind::For: return count == 1 && step.slot < signature.scalarSlots;
+    case Kind::Allocate: return count == 1 && step.slot < signature.bufferSlots && isScalar(step.type);
+    case Kind::Store: return count == 2 && step.slot < signature.bufferSlots;
+    case Kind::If:
+    case Kind::While:
+    case Kind::Assert: return count == 1;
+    case Kind::Launch:
+      return step.slot < plan.kernels.size() && count == plan.kernels[step.slot].scalars.size() + 3 &&
+             step.buffers.size() == plan.kernels[step.slot].buffers.size() &&
+             std::ranges::all_of(step.buffers, [&](uint32_t slot) { return slot < signature.bufferSlots; });
+    default: return count <= 1;
+    }
+  }
+
+  void check(const std::vector<HostStep>& steps) const {
+    for (const HostStep& step : steps) {
+      require(isWellFormed(step), "a step is malformed");
+      for (const HostExpr& e : step.exprs)
+        check(e);
+      check(step.body);
+      check(step.otherwise);
+    }
+  }
+};
+
+void checkKernel(const KernelInterface& kernel) {
+  constexpr uint32_t kMostScalarBytes = 1U << 24U;
+  require(kernel.scalarBytes % 4 == 0 && kernel.scalarBytes <= kMostScalarBytes, "a kernel's scalars have an impossible size");
+  const auto fits = [&](uint64_t offset, int bytes) { return offset + static_cast<uint64_t>(std::max(bytes, 4)) <= kernel.scalarBytes; };
+  for (const KernelScalar& scalar : kernel.scalars)
+    require(isScalar(scalar.type) && fits(scalar.offset, scalar.type.bytes()), "a kernel's scalar is out of place");
+  uint32_t next = 0;
+  bool isPacking = false;
+  for (const KernelBuffer& buffer : kernel.buffers) {
+    require(buffer.binding == next && (buffer.packedOffsetAt ? fits(*buffer.packedOffsetAt, 4) : !isPacking), "a kernel's buffer is out of place");
+    isPacking = buffer.packedOffsetAt.has_value();
+    next += isPacking ? 0 : 1;
+  }
+  require(!kernel.scalarBinding || *kernel.scalarBinding == next + (isPacking ? 1 : 0), "a kernel's scalars are out of place");
+  require(std::ranges::count(kernel.workgroup, 0U) == 0, "a kernel has no threads");
+}
+
+} // namespace
+
+uint32_t KernelInterface::bindingCount() const {
+  if (scalarBinding)
+    return *scalarBinding + 1;
+  return buffers.empty() ? 0 : buffers.back().binding + 1;
+}
+
+const Entry& Plan::entry(std::string_view name) const {
+  if (name.empty() && entries.size() == 1)
+    return entries[0];
+  std::vector<std::string_view> names;
+  for (const Entry& candidate : entries) {
+    if (candidate.signature.name == (name.empty() ? "main" : name))
+      return candidate;
+    names.push_back(candidate.signature.name);
+  }
+  if (name.empty() && !names.empty())
+    fail("there is no function named 'main'; choose one with --entry, such as '{}'", names[0]);
+  fail("there is no function named '{}'{}", name, suggestion(name, names));
+}
+
+FeatureSet Plan::features() const {
+  FeatureSet all;
+  for (const KernelInterface& kernel : kernels)
+    all = all | kernel.features;
+  return all;
+}
+
+void Plan::check() const {
+  constexpr uint32_t kMostSlots = 1U << 24U;
+  std::ranges::for_each(kernels, checkKernel);
+  for (const Entry& each : entries) {
+    const EntryChecker checker{*this, each.signature};
+    require(each.signature.scalarSlots <= kMostSlots && each.signature.bufferSlots <= kMostSlots, "it has too many slots");
+    for (const EntryParameter& parameter : each.signature.parameters)
+      checker.check(parameter);
+    for (const EntryParameter& size : each.signature.sizes) {
+      require(!size.isTensor && size.type.isInteger(), "a size is not an integer");
+      checker.check(size);
+    }
+    checker.check(each.body);
+  }
+}
+
+} // namespace tirc

@@ -1,0 +1,125 @@
+#pragma once
+
+// The launch plan: everything about a compiled program except its device code. docs/program-format.md describes it.
+
+#include "Support/Operation.h"
+#include "tirc/Error.h"
+#include "tirc/Target.h"
+
+namespace tirc {
+
+/// An expression that the host evaluates: a Const, a Var, a Load or a computable operation.
+struct HostExpr {
+  Op op = Op::Const;
+  DataType type;
+  /// The bits of a Const, the scalar slot of a Var, or the buffer slot of a Load.
+  uint64_t value = 0;
+  std::vector<HostExpr> args;
+};
+
+struct HostStep {
+  enum class Kind : uint8_t {
+    Let,      ///< Scalar slot `slot` = exprs {value}.
+    Allocate, ///< Buffer slot `slot` gets exprs {count} elements of `type`, until its list of steps ends.
+    Store,    ///< Into buffer slot `slot`: exprs {index, value}.
+    If,       ///< exprs {condition}, `body`, `otherwise`.
+    For,      ///< Scalar slot `slot` counts from 0 to exprs {extent}; `body`.
+    While,    ///< exprs {condition}; `body`.
+    Break,
+    Continue,
+    Return,   ///< exprs {} or {value}.
+    Assert,   ///< exprs {condition}; `text` is the message.
+    Launch,   ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
+  };
+
+  Kind kind = Kind::Let;
+  Location location;
+  uint32_t slot = 0;
+  DataType type;
+  std::string text;
+  std::vector<HostExpr> exprs;
+  std::vector<uint32_t> buffers;
+  std::vector<HostStep> body;
+  std::vector<HostStep> otherwise;
+};
+
+struct EntryParameter {
+  std::string name;
+  /// Of a scalar or of a tensor's elements. Void for a pointer that takes a tensor of any type.
+  DataType type;
+  uint32_t slot = 0;
+  bool isTensor = false;
+  /// Absent for a pointer, which takes any shape with at least `leastElements`.
+  std::optional<std::vector<HostExpr>> shape;
+  int64_t leastElements = 0;
+  bool isRead = false;
+  bool isWritten = false;
+};
+
+/// What a function takes.
+struct Signature {
+  std::string name;
+  std::vector<EntryParameter> parameters;
+  /// Scalars that take their values from the tensors' shapes.
+  std::vector<EntryParameter> sizes;
+  uint32_t scalarSlots = 0;
+  uint32_t bufferSlots = 0;
+  /// A tensor that is written may not be passed twice.
+  bool noAlias = false;
+};
+
+struct Entry {
+  Signature signature;
+  std::vector<HostStep> body;
+};
+
+struct KernelBuffer {
+  std::string name;
+  uint32_t binding = 0;
+  bool isRead = false;
+  bool isWritten = false;
+  /// Present if it shares its binding: where among the scalars its byte offset in that binding goes, as a uint32.
+  std::optional<uint32_t> packedOffsetAt;
+};
+
+struct KernelScalar {
+  std::string name;
+  DataType type;
+  uint32_t offset = 0;
+};
+
+/// How one entry point of the SPIR-V module is dispatched.
+struct KernelInterface {
+  std::string name;
+  std::array<uint32_t, 3> workgroup{1, 1, 1};
+  /// The size that its subgroups must have, each of them full; or 0.
+  uint32_t subgroupSize = 0;
+  int64_t sharedBytes = 0;
+  FeatureSet features;
+  bool hasLoops = false;
+  std::vector<KernelBuffer> buffers;
+  std::vector<KernelScalar> scalars;
+  uint32_t scalarBytes = 0;
+  /// Present if the scalars are too many for push constants: the binding of the buffer that holds them.
+  std::optional<uint32_t> scalarBinding;
+
+  [[nodiscard]] uint32_t bindingCount() const;
+};
+
+struct Plan {
+  std::string sourceName;
+  std::vector<Entry> entries;
+  std::vector<KernelInterface> kernels;
+
+  /// With no name, the only entry, or else "main".
+  [[nodiscard]] const Entry& entry(std::string_view name) const;
+  [[nodiscard]] FeatureSet features() const;
+
+  /// `indent` is -1 for one line.
+  [[nodiscard]] std::string toJson(int indent) const;
+  /// Refuses a plan that could not be executed safely.
+  static Plan fromJson(std::string_view text);
+  void check() const;
+};
+
+} // namespace tirc

@@ -1,0 +1,187 @@
+#include "Program/Plan.h"
+#include "Support/Diagnostic.h"
+#include "Support/Limits.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tirc {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+/// Two levels for each nested step, and one for each nested operation.
+constexpr int kDeepest = 8 * kMaxNesting;
+constexpr std::array<std::string_view, 11> kStepNames{"let", "allocate", "store", "if", "for", "while", "break", "continue", "return", "assert", "launch"};
+
+/// Each record lists its fields once, for both directions. A field that is false or empty is left out.
+template <typename Io> void fields(Io& io, HostStep& step) {
+  io("step", step.kind)("line", step.location.line)("column", step.location.column)("slot", step.slot)("type", step.type);
+  io("text", step.text)("values", step.exprs)("buffers", step.buffers)("body", step.body)("else", step.otherwise);
+}
+
+template <typename Io> void fields(Io& io, EntryParameter& parameter) {
+  io("name", parameter.name)("type", parameter.type)("slot", parameter.slot)("tensor", parameter.isTensor)("shape", parameter.shape);
+  io("least_elements", parameter.leastElements)("read", parameter.isRead)("written", parameter.isWritten);
+}
+
+template <typename Io> void fields(Io& io, Entry& entry) {
+  Signature& signature = entry.signature;
+  io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots", signature.scalarSlots);
+  io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("body", entry.body);
+}
+
+template <typename Io> void fields(Io& io, KernelBuffer& buffer) {
+  io("name", buffer.name)("binding", buffer.binding)("read", buffer.isRead)("written", buffer.isWritten)("packed_offset_at", buffer.packedOffsetAt);
+}
+
+template <typename Io> void fields(Io& io, KernelScalar& scalar) { io("name", scalar.name)("type", scalar.type)("offset", scalar.offset); }
+
+template <typename Io> void fields(Io& io, KernelInterface& kernel) {
+  io("name", kernel.name)("workgroup", kernel.workgroup)("subgroup_size", kernel.subgroupSize)("shared_bytes", kernel.sharedBytes);
+  io("features", kernel.features)("has_loops", kernel.hasLoops)("buffers", kernel.buffers)("scalars", kernel.scalars);
+  io("scalar_bytes", kernel.scalarBytes)("scalar_binding", kernel.scalarBinding);
+}
+
+template <typename Io> void fields(Io& io, Plan& plan) { io("source", plan.sourceName)("entries", plan.entries)("kernels", plan.kernels); }
+
+struct Writer {
+  Json object = Json::object();
+
+  template <typename T> Writer& operator()(const char* key, const T& value) {
+    Json written = write(value);
+    if (!written.is_null() && written != false && written != "" && written != Json::array())
+      object[key] = std::move(written);
+    return *this;
+  }
+
+  template <typename T> Writer& operator()(const char* key, const std::optional<T>& value) {
+    if (value)
+      object[key] = write(*value);
+    return *this;
+  }
+
+  static Json write(DataType type) { return type.isVoid() ? Json() : Json(type.name()); }
+  static Json write(HostStep::Kind kind) { return kStepNames[static_cast<size_t>(kind)]; }
+  static Json write(Feature feature) { return nameOf(feature); }
+  static Json write(FeatureSet features) { return write(features.list()); }
+
+  static Json write(const HostExpr& e) {
+    Json list = Json::array({infoOf(e.op).name, e.type.name()});
+    if (familyOf(e.op) == OpFamily::Structure)
+      list.push_back(e.type.isSigned() ? Json(static_cast<int64_t>(e.value)) : Json(e.value));
+    for (const HostExpr& arg : e.args)
+      list.push_back(write(arg));
+    return list;
+  }
+
+  template <typename T> static Json write(const std::vector<T>& items) {
+    Json list = Json::array();
+    for (const T& item : items)
+      list.push_back(write(item));
+    return list;
+  }
+
+  template <typename T> static Json write(const T& value) {
+    if constexpr (requires(Writer& writer, T& record) { fields(writer, record); }) {
+      Writer writer;
+      fields(writer, const_cast<T&>(value)); // NOLINT(cppcoreguidelines-pro-type-const-cast): a Writer only reads.
+      return std::move(writer.object);
+    } else {
+      return value;
+    }
+  }
+};
+
+template <typename T> T known(const std::optional<T>& value, const Json& name) {
+  if (!value)
+    fail("the program's launch plan is damaged: {} is unknown", name.dump());
+  return *value;
+}
+
+struct Reader {
+  const Json& object;
+
+  template <typename T> Reader& operator()(const char* key, T& value) {
+    if (const auto found = object.find(key); found != object.end())
+      read(*found, value);
+    return *this;
+  }
+
+  static void read(const Json& json, DataType& type) { type = known(DataType::parse(json.get<std::string>()), json); }
+  static void read(const Json& json, Feature& feature) { feature = known(featureNamed(json.get<std::string>()), json); }
+
+  static void read(const Json& json, HostStep::Kind& kind) {
+    const auto* found = std::ranges::find(kStepNames, json.get<std::string>());
+    kind = known(found != kStepNames.end() ? std::optional(static_cast<HostStep::Kind>(found - kStepNames.begin())) : std::nullopt, json);
+  }
+
+  static void read(const Json& json, FeatureSet& features) {
+    std::vector<Feature> list;
+    read(json, list);
+    for (const Feature feature : list)
+      features.set(feature);
+  }
+
+  static void read(const Json& json, HostExpr& e) {
+    const auto* info = std::ranges::find(kOperations, json.at(0).get<std::string>(), &OpInfo::name);
+    e.op = known(info != kOperations.end() ? std::optional(info->op) : std::nullopt, json.at(0));
+    read(json.at(1), e.type);
+    size_t next = 2;
+    if (familyOf(e.op) == OpFamily::Structure)
+      read(json.at(next++), e.value);
+    while (next < json.size())
+      read(json[next++], e.args.emplace_back());
+  }
+
+  template <typename T> static void read(const Json& json, std::optional<T>& value) { read(json, value.emplace()); }
+
+  template <typename T> static void read(const Json& json, std::vector<T>& items) {
+    for (const Json& item : json.get_ref<const Json::array_t&>())
+      read(item, items.emplace_back());
+  }
+
+  template <typename T, size_t N> static void read(const Json& json, std::array<T, N>& items) {
+    for (size_t i = 0; i < N; ++i)
+      read(json.at(i), items[i]);
+  }
+
+  template <typename T> static void read(const Json& json, T& value) {
+    if constexpr (requires(Reader& reader) { fields(reader, value); }) {
+      Reader reader{json};
+      fields(reader, value);
+    } else {
+      if (json.is_number_float())
+        fail("the program's launch plan is damaged: {} is not a whole number", json.dump());
+      json.get_to(value);
+    }
+  }
+};
+
+} // namespace
+
+std::string Plan::toJson(int indent) const {
+  Json json{{"version", kFormatVersion}};
+  json.update(Writer::write(*this));
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+Plan Plan::fromJson(std::string_view text) {
+  Plan plan;
+  try {
+    const Json json = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+      if (depth > kDeepest)
+        fail("the program's launch plan is nested too deep: the limit is {}", kDeepest);
+      return true;
+    });
+    if (json.at("version") != kFormatVersion)
+      fail("the program has format version {}, and this tirc reads version {}", json.at("version").dump(), kFormatVersion);
+    Reader::read(json, plan);
+  } catch (const Json::exception& error) {
+    fail("the program's launch plan is damaged: {}", error.what());
+  }
+  plan.check();
+  return plan;
+}
+
+} // namespace tirc

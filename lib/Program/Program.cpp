@@ -1,0 +1,85 @@
+#include "Program/Program.h"
+
+#include "Support/Diagnostic.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tirc {
+namespace {
+
+constexpr std::string_view kPlanPrefix = "tirc.plan:";
+constexpr std::string_view kChecksumPrefix = "tirc.checksum:";
+/// An instruction holds under 256 KiB.
+constexpr size_t kChunkBytes = 200'000;
+constexpr size_t kBoundWord = 3;
+
+/// 64-bit FNV-1a. It finds accidents; it is no defence against someone who means harm.
+std::string checksumOf(const Words& code, std::string_view plan) {
+  uint64_t hash = 0xCBF29CE484222325U;
+  const auto take = [&](uint64_t value) { hash = (hash ^ value) * 0x100000001B3U; };
+  std::ranges::for_each(code, take);
+  for (const char c : plan)
+    take(static_cast<unsigned char>(c));
+  return fmt::format("{:016x}", hash);
+}
+
+bool comesBeforeStrings(spv::Op op) {
+  using enum spv::Op;
+  return op == OpCapability || op == OpExtension || op == OpExtInstImport || op == OpMemoryModel || op == OpEntryPoint || op == OpExecutionMode;
+}
+
+} // namespace
+
+Words Program::encode() const {
+  size_t split = kHeaderWords;
+  while (split < code.size() && comesBeforeStrings(static_cast<spv::Op>(code[split] & spv::OpCodeMask)))
+    split += code[split] >> spv::WordCountShift;
+  Words words(code.begin(), code.begin() + static_cast<ptrdiff_t>(split));
+  const auto appendString = [&](std::string_view prefix, std::string_view text) {
+    const size_t start = words.size();
+    appendInstruction(words, spv::Op::OpString, words[kBoundWord]++);
+    appendText(words, std::string(prefix).append(text));
+    extendInstruction(words, start);
+  };
+  const std::string json = plan.toJson(-1);
+  for (size_t at = 0; at < json.size(); at += kChunkBytes)
+    appendString(kPlanPrefix, std::string_view(json).substr(at, kChunkBytes));
+  appendString(kChecksumPrefix, checksumOf(code, json));
+  words.insert(words.end(), code.begin() + static_cast<ptrdiff_t>(split), code.end());
+  return words;
+}
+
+bool Program::looksCompiled(std::string_view bytes) { return bytes.starts_with("\x03\x02\x23\x07"); }
+
+Program Program::decode(std::string_view bytes) {
+  if (!looksCompiled(bytes) || bytes.size() % 4 != 0)
+    fail("this is not a whole SPIR-V module");
+  Words words(bytes.size() / 4);
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  const std::vector<Instruction> instructions = instructionsOf(words);
+  Words code(words.begin(), words.begin() + kHeaderWords);
+  std::string json;
+  std::string_view checksum;
+  for (const Instruction& instruction : instructions) {
+    const std::string_view text = instruction.op() == spv::Op::OpString ? instruction.text(1) : "";
+    if (text.starts_with(kPlanPrefix)) {
+      json += text.substr(kPlanPrefix.size());
+    } else if (text.starts_with(kChecksumPrefix)) {
+      checksum = text.substr(kChecksumPrefix.size());
+    } else {
+      code.insert(code.end(), instruction.words.begin(), instruction.words.end());
+      continue;
+    }
+    --code[kBoundWord];
+  }
+  if (json.empty() && checksum.empty())
+    fail("this SPIR-V module has no launch plan: it was not made by tirc, or was made with --strip");
+  // The plan is read first, so that a later format is reported as such.
+  Plan plan = Plan::fromJson(json);
+  if (checksum != checksumOf(code, json))
+    fail("the program is damaged, or was changed by another tool: its checksum does not match");
+  return {std::move(code), std::move(plan)};
+}
+
+} // namespace tirc

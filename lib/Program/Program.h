@@ -1,0 +1,22 @@
+#pragma once
+
+#include "Program/Instructions.h"
+#include "Program/Plan.h"
+
+namespace tirc {
+
+/// A compiled program. It is not changed once made, so any number of threads may use it.
+struct Program {
+  /// A SPIR-V module with one entry point for each of the plan's kernels. It does not hold the plan.
+  Words code;
+  Plan plan;
+
+  /// The module, with the plan and a checksum in its debug strings.
+  [[nodiscard]] Words encode() const;
+  static Program decode(std::string_view bytes);
+  static bool looksCompiled(std::string_view bytes);
+};
+
+inline std::string bytesOf(const Words& words) { return {reinterpret_cast<const char*>(words.data()), 4 * words.size()}; }
+
+} // namespace tirc

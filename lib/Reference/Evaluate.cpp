@@ -1,0 +1,162 @@
+// Expressions, one lane of one thread at a time.
+
+#include "Reference/Machine.h"
+#include "Support/Integers.h"
+
+#include <algorithm>
+
+namespace tirc::reference {
+namespace {
+
+Op combinerOf(Op op) {
+  switch (op) {
+  case Op::AtomicAdd:
+  case Op::SubgroupAdd: return Op::Add;
+  case Op::SubgroupMul: return Op::Mul;
+  case Op::AtomicMin:
+  case Op::SubgroupMin: return Op::Min;
+  case Op::AtomicMax:
+  case Op::SubgroupMax: return Op::Max;
+  case Op::AtomicAnd: return Op::BitAnd;
+  case Op::AtomicOr: return Op::BitOr;
+  default: return Op::BitXor;
+  }
+}
+
+} // namespace
+
+int64_t Machine::integer(Expr e, Thread& thread, std::string_view use, int lane) { return defined(evaluate(e, thread, lane), use, thread).asInt(); }
+
+void Machine::bind(Expr var, Expr value, Thread& thread) {
+  for (int lane = 0; lane < var->type.lanes; ++lane) {
+    Datum datum = evaluate(value, thread, lane);
+    datum.value = datum.value.type == var->type.element() ? datum.value : convert(datum.value, var->type.element());
+    slot(thread, var, lane) = datum;
+  }
+}
+
+Datum Machine::operate(Op op, DataType type, std::span<const Datum> operands, const Thread& thread) const {
+  std::array<Scalar, 3> values;
+  Datum result{{type}};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    values[i] = operands[i].value;
+    result.taint = result.taint != nullptr ? result.taint : operands[i].taint;
+  }
+  const std::optional<Scalar> value = compute(op, type, std::span(values).first(operands.size()));
+  if (!value && result.taint == nullptr)
+    fault(thread, "integer division by zero");
+  result.value = value.value_or(result.value);
+  return result;
+}
+
+/// A reinterpretation that changes the number of lanes.
+Datum Machine::regroup(Expr e, Thread& thread, int lane) {
+  const int width = e->args[0]->type.bits;
+  const int start = lane * e->type.bits;
+  Datum result;
+  for (int at = start; at < start + e->type.bits; at += width) {
+    const Datum part = evaluate(e->args[0], thread, at / width);
+    result.value.bits |= Scalar::ofBits({DataType::Kind::UInt, static_cast<uint8_t>(width)}, part.value.bits).bits >> (at % width) << (at - start);
+    result.taint = part.taint != nullptr ? part.taint : result.taint;
+  }
+  result.value = Scalar::ofBits(e->type.element(), result.value.bits);
+  return result;
+}
+
+Datum Machine::atomic(Expr e, Thread& thread, int lane) {
+  const Address address = locate(e->buffer, e->indices(), thread, lane);
+  const Datum operand = evaluate(e->args.back(), thread, lane);
+  const Datum expected = e->op == Op::AtomicCompareExchange ? evaluate(e->args[e->args.size() - 2], thread, lane) : operand;
+  const Datum old = read(address, thread, true);
+  Datum next = operand;
+  if (e->op == Op::AtomicCompareExchange)
+    next = old.value == expected.value ? operand : old;
+  else if (e->op != Op::AtomicExchange)
+    next = operate(combinerOf(e->op), old.value.type, std::array{old, operand}, thread);
+  // Clearing bits is how a small element is stored into a word whose other elements are not written yet.
+  if (e->op == Op::AtomicAnd)
+    next.taint = operand.taint;
+  if (takesEffect(e->buffer, thread))
+    write(address, next, thread, true);
+  return old;
+}
+
+Datum Machine::collective(Expr e, Thread& thread, int lane) {
+  if (group_ == nullptr)
+    fault(thread, fmt::format("'{}' is used outside any thread binding", infoOf(e->op).name));
+  const bool isWarp = e->op == Op::WarpLane || e->op == Op::WarpShuffle;
+  const int64_t size = isWarp ? std::max<int64_t>(integer(e->args.back(), thread, "a warp size"), 1) : group_->subgroupSize();
+  const auto number = [&](int64_t value) { return Datum{Scalar::ofInt(e->type.element(), value)}; };
+  const auto isPeer = [&](const Thread* other) { return other->index / size == thread.index / size; };
+  switch (e->op) {
+  case Op::WarpLane:
+  case Op::SubgroupLane: return number(thread.index % size);
+  case Op::SubgroupId: return number(thread.index / size);
+  case Op::SubgroupCount: return number(ceilDiv(std::ssize(group_->threads), size));
+  case Op::SubgroupElect: return number((*std::ranges::find_if(*active_, isPeer))->index == thread.index ? 1 : 0);
+  case Op::WarpShuffle:
+  case Op::SubgroupShuffle: {
+    const int64_t source = thread.index / size * size + floorMod(integer(e->args[1], thread, "a shuffle's lane"), size);
+    if (source == thread.index)
+      return evaluate(e->args[0], thread, lane);
+    if (const auto other = std::ranges::find(*active_, source, &Thread::index); other != active_->end())
+      return evaluate(e->args[0], **other, lane);
+    return {{e->type.element()}, &unwrittenReads_.emplace_back(UnwrittenRead{"an idle thread's registers", location_})};
+  }
+  default: break;
+  }
+  std::optional<Datum> total;
+  for (Thread* other : *active_) {
+    if (!isPeer(other))
+      continue;
+    const Datum value = evaluate(e->args[0], *other, lane);
+    total = total ? operate(combinerOf(e->op), value.value.type, std::array{*total, value}, thread) : value;
+  }
+  return total.value_or(Datum{});
+}
+
+Datum Machine::evaluate(Expr e, Thread& thread, int lane) {
+  const auto operand = [&](size_t i) { return evaluate(e->args[i], thread, e->args[i]->type.isVector() ? lane : 0); };
+  const DataType type = e->type.element();
+  switch (e->op) {
+  case Op::Const: return {e->scalar()};
+  case Op::Var: return slot(thread, e, lane);
+  case Op::Load: return read(locate(e->buffer, e->args, thread, lane), thread);
+  case Op::AddressOf: {
+    const Address address = locate(e->buffer, e->args, thread, 0);
+    return {{kHandle, address.storage << kOffsetBits | static_cast<uint64_t>(address.offset)}};
+  }
+  case Op::Call: call(functions_.at(e->name), e->args, {&thread}); return thread.result;
+  case Op::Let:
+    for (size_t i = 0; i + 1 < e->args.size(); i += 2)
+      bind(e->args[i], e->args[i + 1], thread);
+    return operand(e->args.size() - 1);
+  case Op::Ramp: {
+    const Datum base = operand(0);
+    return operate(Op::Add, type, std::array{base, operate(Op::Mul, type, std::array{operand(1), Datum{Scalar::ofInt(type, lane)}}, thread)}, thread);
+  }
+  case Op::Broadcast: return operand(0);
+  case Op::Vector: return operand(static_cast<size_t>(lane));
+  case Op::Lane: return evaluate(e->args[0], thread, static_cast<int>(e->args[1]->bits));
+  default: break;
+  }
+  if (e->isAtomic())
+    return atomic(e, thread, lane);
+  if (familyOf(e->op) == OpFamily::Collective)
+    return collective(e, thread, lane);
+  if (e->op == Op::Reinterpret && e->args[0]->type.lanes != e->type.lanes)
+    return regroup(e, thread, lane);
+  std::array<Datum, 3> operands{operand(0)};
+  const bool holds = operands[0].value.bits != 0;
+  if (isGuardedOperand(e, 1) && operands[0].taint != nullptr)
+    return {{type}, operands[0].taint};
+  if (isGuardedOperand(e, 1))
+    return e->op == Op::IfThenElse ? operand(holds ? 1 : 2) : holds == (e->op == Op::Or) ? operands[0] : operand(1);
+  for (size_t i = 1; i < e->args.size(); ++i)
+    operands[i] = operand(i);
+  if (familyOf(e->op) == OpFamily::Choice && operands[0].taint == nullptr)
+    return operands[holds ? 1 : 2];
+  return operate(e->op, type, std::span(operands).first(e->args.size()), thread);
+}
+
+} // namespace tirc::reference

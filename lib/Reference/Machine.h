@@ -1,0 +1,132 @@
+#pragma once
+
+// The state of the reference executor. A workgroup's threads run in lockstep: each statement is run by all those
+// that reach it before the next one starts.
+
+#include "Reference/Memory.h"
+#include "Reference/Reference.h"
+
+#include <deque>
+
+namespace tirc::reference {
+
+using Ids = std::array<int64_t, kHardwareAxes>;
+
+struct Thread {
+  enum class State : uint8_t { Running, Broke, Continued, Returned };
+
+  std::vector<Datum> slots;
+  /// Local memory by storage. What it has not written it sees as its parent left it.
+  std::unordered_map<size_t, Memory> locals;
+  Thread* parent = nullptr;
+  Ids ids{};
+  uint32_t index = 0;    ///< Within the workgroup.
+  uint8_t boundAxes = 0; ///< A mask of those whose binding it is inside.
+  uint32_t subgroupEpoch = 0;
+  State state = State::Running;
+  Datum result;
+};
+
+using Threads = std::vector<Thread*>;
+
+struct Storage {
+  std::string_view name;
+  Scope scope = Scope::Global;
+  int64_t bytes = 0;
+  bool isArgument = false;
+  Memory global;
+};
+
+struct Workgroup {
+  const Function* function = nullptr;
+  Ids extents{};
+  std::vector<Thread> threads;
+  std::unordered_map<size_t, Memory> shared;
+  uint32_t number = 0;
+  uint32_t epoch = 0;
+
+  /// A source that does not pin the size must work with any.
+  [[nodiscard]] uint32_t subgroupSize() const { return function->subgroupSize > 0 ? static_cast<uint32_t>(function->subgroupSize) : 4; }
+};
+
+struct Address {
+  size_t storage;
+  int64_t offset;
+  const Buffer* buffer;
+};
+
+class Machine {
+public:
+  explicit Machine(const Module& module) : functions_(module) {}
+
+  std::optional<Scalar> run(const Function& function, std::span<const Input> inputs);
+
+private:
+  // Access.cpp
+  Datum& slot(Thread& thread, Expr var, int lane = 0);
+  Datum newStorage(Expr data, Storage storage);
+  Address locate(const Buffer* buffer, Exprs indices, Thread& thread, int lane);
+  Memory& memoryOf(const Address& address, Thread& thread);
+  Datum read(const Address& address, Thread& thread, bool isAtomic = false);
+  void write(const Address& address, Datum datum, Thread& thread, bool isAtomic = false);
+  std::optional<Stamp> stampOf(const Address& address, const Thread& thread, bool isAtomic) const;
+  [[nodiscard]] bool takesEffect(const Buffer* buffer, const Thread& thread) const;
+  /// Refuses a value that depends on memory never written.
+  Scalar defined(Datum datum, std::string_view use, const Thread& thread) const;
+  [[noreturn]] void fault(const Thread& thread, const std::string& what) const;
+
+  // Evaluate.cpp
+  Datum evaluate(Expr e, Thread& thread, int lane = 0);
+  int64_t integer(Expr e, Thread& thread, std::string_view use, int lane = 0);
+  Datum operate(Op op, DataType type, std::span<const Datum> operands, const Thread& thread) const;
+  Datum regroup(Expr e, Thread& thread, int lane);
+  Datum atomic(Expr e, Thread& thread, int lane);
+  Datum collective(Expr e, Thread& thread, int lane);
+  void bind(Expr var, Expr value, Thread& thread);
+
+  // Execute.cpp
+  void execute(Stmt s, const Threads& threads);
+  void executeSequence(Stmt s, Threads threads);
+  void executeLoop(Stmt s, Threads threads);
+  void executeBlock(Stmt s, const Threads& threads);
+  void executeStore(Stmt s, const Threads& threads);
+  void executeAlloc(const Buffer* buffer, const Threads& threads);
+  void call(const Function& callee, Exprs arguments, const Threads& threads);
+  std::pair<Threads, Threads> split(Expr condition, const Threads& threads);
+
+  // Workgroups.cpp
+  void launch(Stmt body, Thread& host);
+  void measure(Stmt s, Thread& scratch, VarSet& unknown, Ids& extents);
+  void bindAxis(Stmt loop, const Threads& threads);
+  void forkVirtualThreads(Stmt loop, const Threads& threads);
+  void barrier(BarrierScope scope, const Threads& threads);
+  void allreduce(Stmt s, const Threads& threads);
+
+  FunctionTable functions_;
+  const Function* function_ = nullptr;
+  Location location_;
+  VarMap<size_t> slotNumbers_;
+  size_t slotCount_ = 0;
+  VarMap<size_t> storageNumbers_;
+  std::deque<Storage> storages_;
+  std::deque<UnwrittenRead> unwrittenReads_;
+  Workgroup* group_ = nullptr; ///< Null on the host.
+  uint32_t launches_ = 0;
+  VarMap<Axis> threadVars_;
+  const Threads* active_ = nullptr; ///< Those running the current statement.
+  /// While threads take turns in a reduction: those that share its result, which a local buffer must show to all.
+  const Threads* sharers_ = nullptr;
+};
+
+/// A pointer holds its storage's number above a byte offset.
+inline constexpr unsigned kOffsetBits = 40;
+
+/// Whether two threads differ on the axes of `mask` at most.
+inline bool areInOneRow(const Thread& a, const Thread& b, uint8_t mask) {
+  for (const Axis axis : kThreadAxes)
+    if ((mask & maskOf(axis)) == 0 && a.ids[indexOf(axis)] != b.ids[indexOf(axis)])
+      return false;
+  return true;
+}
+
+} // namespace tirc::reference

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "IR/Stmt.h"
+
+#include <memory>
+
+namespace tirc::reference {
+
+/// A read of memory that was never written.
+struct UnwrittenRead {
+  std::string_view buffer;
+  Location location;
+};
+
+/// One lane of a value.
+struct Datum {
+  Scalar value;
+  const UnwrittenRead* taint = nullptr; ///< The read that it depends on, if any.
+};
+
+/// Who made an access, and between which barriers.
+struct Stamp {
+  uint32_t launch = 0; ///< 0 for none.
+  uint32_t group = 0;
+  uint32_t thread = 0;
+  uint32_t subgroup = 0;
+  uint32_t epoch = 0;
+  uint32_t subgroupEpoch = 0;
+  uint32_t line = 0;
+  bool isAtomic = false;
+
+  [[nodiscard]] bool isConcurrentWith(const Stamp& other) const {
+    if (launch != other.launch || (isAtomic && other.isAtomic))
+      return false;
+    return group != other.group || (thread != other.thread && epoch == other.epoch && (subgroup != other.subgroup || subgroupEpoch == other.subgroupEpoch));
+  }
+};
+
+/// The latest accesses to one byte.
+struct History {
+  Stamp write;
+  Stamp equalWrite;           ///< One that stored what was there, which races only with a write of something else.
+  std::array<Stamp, 2> reads; ///< By different threads.
+
+  /// Each gives an earlier access that it races with, or null.
+  const Stamp* noteRead(const Stamp& now);
+  const Stamp* noteWrite(const Stamp& now, bool changesValue);
+};
+
+/// Bytes that take room only once they are touched: a schedule may declare a whole matrix for each thread.
+class Memory {
+public:
+  static constexpr int64_t kPageBytes = 32;
+
+  struct Byte {
+    uint8_t value = 0;
+    bool isWritten = false;
+    const UnwrittenRead* taint = nullptr;
+  };
+
+  /// An aligned element never crosses a page, so its bytes follow the first.
+  Byte* at(int64_t offset) { return &pages_[offset / kPageBytes][static_cast<size_t>(offset % kPageBytes)]; }
+  [[nodiscard]] const Byte* find(int64_t offset) const;
+  History* historyAt(int64_t offset) { return &histories_[offset / kPageBytes][static_cast<size_t>(offset % kPageBytes)]; }
+  /// Takes over every byte that `other` has written.
+  void absorb(const Memory& other);
+
+private:
+  std::unordered_map<int64_t, std::array<Byte, kPageBytes>> pages_;
+  std::unordered_map<int64_t, std::array<History, kPageBytes>> histories_;
+};
+
+} // namespace tirc::reference

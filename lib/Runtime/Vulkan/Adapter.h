@@ -1,0 +1,31 @@
+#pragma once
+
+#include "Program/KernelModule.h"
+#include "Runtime/Vulkan/Instance.h"
+
+#include <memory>
+
+namespace tirc::vulkan {
+
+/// A physical device that has Vulkan 1.1 and a compute queue.
+struct Adapter {
+  std::shared_ptr<const Instance> instance;
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  VkPhysicalDeviceProperties properties{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  std::vector<VkExtensionProperties> extensions;
+  uint32_t queueFamily = 0;
+
+  Target target;
+  std::string driver;
+  FloatControls floatControls;
+  /// Whether it may be a lavapipe that ends a kernel's loops, with no error, after 65535 iterations in all.
+  bool mayCutLoopsShort = false;
+
+  [[nodiscard]] std::string_view kind() const;
+};
+
+/// The best first: discrete GPUs, integrated ones, then software, with newer drivers before older ones.
+std::vector<Adapter> findAdapters(const std::shared_ptr<const Instance>& instance);
+
+} // namespace tirc::vulkan

@@ -1,0 +1,35 @@
+#include "Runtime/Vulkan/FeatureChain.h"
+
+namespace tirc::vulkan {
+
+void FeatureChain::link(const std::vector<VkExtensionProperties>& available, FeatureSet wanted, bool wantsSubgroupControl) {
+  const auto linkIf = [&](bool isWanted, const char* extension, auto& features) {
+    if (isWanted && offers(available, extension)) {
+      extensions.push_back(extension);
+      chain(core, features);
+    }
+  };
+  chain(core, storage16);
+  linkIf(wanted.has(Feature::Storage8), VK_KHR_8BIT_STORAGE_EXTENSION_NAME, storage8);
+  linkIf(wanted.has(Feature::Float16) || wanted.has(Feature::Int8), VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, small);
+  linkIf(wanted.has(Feature::Int64Atomics), VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME, atomic64);
+  linkIf(wanted.has(Feature::FloatAtomics), VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, atomicFloat);
+  linkIf(wantsSubgroupControl, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroups);
+}
+
+std::vector<VkBool32*> FeatureChain::flagsOf(Feature feature) {
+  switch (feature) {
+  case Feature::Int8: return {&small.shaderInt8};
+  case Feature::Int16: return {&core.features.shaderInt16};
+  case Feature::Int64: return {&core.features.shaderInt64};
+  case Feature::Float16: return {&small.shaderFloat16};
+  case Feature::Float64: return {&core.features.shaderFloat64};
+  case Feature::Storage8: return {&storage8.storageBuffer8BitAccess};
+  case Feature::Storage16: return {&storage16.storageBuffer16BitAccess};
+  case Feature::Int64Atomics: return {&atomic64.shaderBufferInt64Atomics, &atomic64.shaderSharedInt64Atomics};
+  case Feature::FloatAtomics: return {&atomicFloat.shaderBufferFloat32AtomicAdd};
+  default: return {};
+  }
+}
+
+} // namespace tirc::vulkan

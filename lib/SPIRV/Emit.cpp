@@ -1,0 +1,166 @@
+#include "SPIRV/Emit.h"
+
+#include "IR/Kernel.h"
+#include "SPIRV/Interface.h"
+#include "SPIRV/Memory.h"
+#include "SPIRV/Operations.h"
+
+namespace tirc::spirv {
+namespace {
+
+using enum spv::Op;
+
+class KernelEmitter {
+public:
+  /// `file` is 0 for no debug information.
+  KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, Id file)
+      : code_(module), memory_(code_, kernel, interface, file != 0), values_(memory_.loadScalars()), file_(file) {
+    const KernelNest nest(kernel);
+    bindAxes(nest, kernel.subgroupSize);
+    emit(nest.body);
+    interface.features = code_.finish(interface.name, interface.workgroup);
+  }
+
+private:
+  Value withWord(spv::Op op, Value value, int64_t constant) { return code_.emit(op, kUInt32, value.id, code_.module.word(static_cast<uint32_t>(constant))); }
+
+  /// Vulkan does not promise which threads a subgroup has, so a kernel that cares numbers its threads by subgroup.
+  Value threadIndexBySubgroup(int64_t threads, int64_t subgroupSize) {
+    const Value lane = code_.readBuiltIn(spv::BuiltIn::SubgroupLocalInvocationId);
+    if (threads <= subgroupSize)
+      return lane;
+    return code_.emit(OpIAdd, kUInt32, withWord(OpIMul, code_.readBuiltIn(spv::BuiltIn::SubgroupId), subgroupSize).id, lane.id);
+  }
+
+  void bindAxes(const KernelNest& nest, int64_t subgroupSize) {
+    Value rest = subgroupSize != 0 ? threadIndexBySubgroup(nest.threadCount(), subgroupSize) : Value{};
+    int64_t threadsLeft = nest.threadCount();
+    for (uint32_t i = 0; i < 3; ++i) {
+      if (const Expr var = nest.var(kBlockAxes[i]))
+        values_[var] = emitCast(code_, code_.readBuiltIn(spv::BuiltIn::WorkgroupId, i), var->type);
+      const Expr var = nest.var(kThreadAxes[i]);
+      if (var == nullptr)
+        continue;
+      const int64_t size = nest.size(kThreadAxes[i]);
+      Value index = subgroupSize == 0 ? code_.readBuiltIn(spv::BuiltIn::LocalInvocationId, i) : rest;
+      if (subgroupSize != 0 && (size == 1 || threadsLeft > size)) {
+        index = withWord(OpUMod, rest, size);
+        rest = withWord(OpUDiv, rest, size);
+      }
+      threadsLeft /= size;
+      values_[var] = emitCast(code_, index, var->type);
+    }
+  }
+
+  Id pointerTo(const Buffer* buffer, Exprs indices) {
+    const Value index = indices.empty() ? Value{} : emit(indices[0]);
+    return memory_.pointerTo(buffer, indices.empty() ? nullptr : &index);
+  }
+
+  /// A device that can only store a small type has no constants of it.
+  Value emitStored(Expr e) {
+    if (e->op != Op::Const || e->type.bits >= 32 || e->type.isBool())
+      return emit(e);
+    return emitCast(code_, code_.module.constant(convert(e->scalar(), {e->type.kind, 32})), e->type);
+  }
+
+  Value emitGuarded(Expr e) {
+    const Value condition = emit(e->args[0]);
+    const auto arm = [&](size_t i) { return [this, e, i] { return emit(e->args[i]); }; };
+    const auto same = [&] { return condition; };
+    if (e->op == Op::IfThenElse)
+      return code_.choose(condition, arm(1), arm(2));
+    return e->op == Op::And ? code_.choose(condition, arm(1), same) : code_.choose(condition, same, arm(1));
+  }
+
+  Value emit(Expr e) {
+    if (e->op == Op::Var)
+      return values_.at(e);
+    if (e->type.element() == kFloat16 && (e->op == Op::Const || e->op == Op::Lane || e->op == Op::IfThenElse))
+      code_.module.require(Feature::Float16);
+    if (e->op == Op::Const)
+      return code_.module.constant(e->scalar());
+    if (e->op == Op::Lane)
+      return code_.emit(OpCompositeExtract, e->type, emit(e->args[0]).id, e->args[1]->bits);
+    if (isGuardedOperand(e, 1) && !(e->args[1]->isSpeculatable() && e->args.back()->isSpeculatable()))
+      return emitGuarded(e);
+    const Id pointer = e->buffer != nullptr ? pointerTo(e->buffer, e->indices()) : 0;
+    if (e->op == Op::Load)
+      return code_.emit(OpLoad, e->type, pointer);
+    std::array<Value, 4> operands;
+    const Exprs args = e->args.subspan(e->buffer != nullptr ? e->indices().size() : 0);
+    if (args.size() > operands.size() || e->type.isHandle())
+      internalError(fmt::format("'{}' was not lowered", infoOf(e->op).name));
+    for (size_t i = 0; i < args.size(); ++i)
+      operands[i] = emit(args[i]);
+    if (e->isAtomic())
+      return emitAtomic(code_, e->op, pointer, e->buffer->scope == Scope::Shared ? spv::Scope::Workgroup : spv::Scope::Device, std::span(operands).first(args.size()));
+    return emitOperation(code_, e->op, e->type, std::span(operands).first(args.size()));
+  }
+
+  void emit(Stmt s) {
+    if (!code_.isReachable())
+      return;
+    if (file_ != 0 && s->location.line != 0 && !s->exprs.empty())
+      code_.emitVoid(OpLine, file_, s->location.line, s->location.column);
+    const auto later = [this](Stmt body) { return [this, body] { emit(body); }; };
+    switch (s->kind) {
+    case StmtKind::Seq:
+      for (const Stmt child : s->children)
+        emit(child);
+      break;
+    case StmtKind::Let: values_[s->var()] = emit(s->value()); break;
+    case StmtKind::Evaluate: emit(s->value()); break;
+    case StmtKind::Alloc: memory_.allocate(s->buffer); break;
+    case StmtKind::Store: {
+      const Id pointer = pointerTo(s->buffer, s->indices());
+      code_.emitVoid(OpStore, pointer, emitStored(s->value()).id);
+      break;
+    }
+    case StmtKind::If: code_.branch(emit(s->condition()), later(s->thenCase()), s->elseCase()->isEmpty() ? FunctionBuilder::Code() : later(s->elseCase())); break;
+    case StmtKind::For:
+      code_.countedLoop(emit(s->extent()), [&](Value counter) {
+        values_[s->var()] = counter;
+        emit(s->body());
+      });
+      break;
+    case StmtKind::While: code_.whileLoop([&] { return emit(s->condition()); }, later(s->body())); break;
+    case StmtKind::Break: code_.breakLoop(); break;
+    case StmtKind::Continue: code_.continueLoop(); break;
+    case StmtKind::Return: code_.returnFromKernel(); break;
+    case StmtKind::Barrier: code_.barrier(s->barrier == BarrierScope::Subgroup ? spv::Scope::Subgroup : spv::Scope::Workgroup, memory_.readsWhatItWrites()); break;
+    case StmtKind::View:
+    case StmtKind::Assume: break;
+    default: internalError("a statement was not lowered", s->location);
+    }
+  }
+
+  FunctionBuilder code_;
+  KernelMemory memory_;
+  VarMap<Value> values_;
+  Id file_;
+};
+
+} // namespace
+
+Program emitKernels(const Module& module, const Target& target, bool withDebugInfo) {
+  ModuleBuilder builder;
+  const Id file = withDebugInfo ? builder.string(module.source->name) : 0;
+  Program program;
+  for (const Function& function : module.functions) {
+    if (!function.isKernel)
+      continue;
+    KernelInterface& interface = program.plan.kernels.emplace_back(layOutInterface(function, target));
+    const KernelEmitter emitted(builder, function, interface, file);
+    for (const Feature feature : interface.features.list())
+      if (!target.has(feature))
+        fail(function.location, "this kernel needs the feature '{}', which the target '{}' lacks", nameOf(feature), target.name);
+  }
+  // Vulkan accepts no module without an entry point.
+  if (program.plan.kernels.empty())
+    FunctionBuilder(builder).finish("tirc_no_kernel", {1, 1, 1});
+  program.code = builder.finish();
+  return program;
+}
+
+} // namespace tirc::spirv

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "IR/Module.h"
+#include "Program/Program.h"
+
+namespace tirc::spirv {
+
+/// Translates a fully lowered module's kernels, in order. The plan of the result has kernels and no entries.
+Program emitKernels(const Module& module, const Target& target, bool withDebugInfo);
+
+} // namespace tirc::spirv

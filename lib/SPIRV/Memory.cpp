@@ -1,0 +1,131 @@
+#include "SPIRV/Memory.h"
+
+#include "IR/Builder.h"
+#include "IR/Walk.h"
+#include "SPIRV/Operations.h"
+#include "Support/Integers.h"
+
+#include <bit>
+
+namespace tirc::spirv {
+
+using enum spv::Op;
+using spv::Decoration;
+using spv::StorageClass;
+
+KernelMemory::KernelMemory(FunctionBuilder& code, const Function& kernel, KernelInterface& interface, bool givesNames)
+    : code_(code), kernel_(kernel), interface_(interface), givesNames_(givesNames),
+      writesAnyBuffer_(std::ranges::any_of(interface.buffers, &KernelBuffer::isWritten)) {
+  for (size_t next = 0; const Parameter& parameter : kernel.parameters)
+    if (parameter.var->type.isHandle())
+      bindings_[parameter.var].buffer = &interface.buffers[next++];
+  forEachAccess(kernel.body, [&](const Access& access) {
+    const auto found = bindings_.find(access.buffer->data);
+    if (found != bindings_.end() && std::ranges::count(found->second.viewTypes, access.buffer->type) == 0) {
+      found->second.viewTypes.push_back(access.buffer->type);
+      found->second.variables.push_back(0);
+    }
+  });
+  for (const KernelBuffer& buffer : interface.buffers)
+    readsWhatItWrites_ |= buffer.isRead && (kernel.noAlias ? buffer.isWritten : writesAnyBuffer_);
+}
+
+void KernelMemory::bindAt(Id variable, uint32_t binding) {
+  code_.module.decorate(variable, Decoration::DescriptorSet, 0);
+  code_.module.decorate(variable, Decoration::Binding, binding);
+}
+
+VarMap<Value> KernelMemory::loadScalars() {
+  std::vector<std::pair<DataType, uint32_t>> members;
+  for (const KernelScalar& scalar : interface_.scalars)
+    members.emplace_back(scalar.type.isBool() ? kUInt32 : scalar.type, scalar.offset);
+  for (const KernelBuffer& buffer : interface_.buffers)
+    if (buffer.packedOffsetAt)
+      members.emplace_back(kInt32, *buffer.packedOffsetAt);
+  VarMap<Value> values;
+  if (members.empty())
+    return values;
+  ModuleBuilder& module = code_.module;
+  const StorageClass storage = interface_.scalarBinding ? StorageClass::StorageBuffer : StorageClass::PushConstant;
+  const Id block = module.variable(storage, module.scalarBlockType(members));
+  if (interface_.scalarBinding) {
+    bindAt(block, *interface_.scalarBinding);
+    module.decorate(block, Decoration::NonWritable);
+  }
+  uint32_t next = 0;
+  const auto loadNext = [&] {
+    const DataType type = members[next].first;
+    const Id pointerType = module.pointerType(storage, module.type(type));
+    return code_.emit(OpLoad, type, code_.emitWithType(OpAccessChain, pointerType, block, module.word(next++)));
+  };
+  for (const Parameter& parameter : kernel_.parameters)
+    if (!parameter.var->type.isHandle())
+      values[parameter.var] = emitCast(code_, loadNext(), parameter.var->type);
+  for (const Parameter& parameter : kernel_.parameters)
+    if (parameter.var->type.isHandle() && bindings_.at(parameter.var).buffer->packedOffsetAt)
+      bindings_.at(parameter.var).byteOffset = loadNext();
+  return values;
+}
+
+void KernelMemory::allocate(const Buffer* buffer) {
+  ModuleBuilder& module = code_.module;
+  if (buffer->type.element() == kFloat16)
+    module.require(Feature::Float16);
+  const auto length = static_cast<uint32_t>(std::max<int64_t>(constantSize(buffer).value_or(1), 1));
+  const Id type = length == 1 ? module.type(buffer->type) : module.arrayType(buffer->type, length);
+  const bool isShared = buffer->scope == Scope::Shared;
+  const Id variable = isShared ? module.variable(StorageClass::Workgroup, type) : code_.localVariable(type);
+  if (isShared)
+    interface_.sharedBytes += roundUp(int64_t{length} * (buffer->type.isBool() ? 4 : buffer->type.bytes()), 16);
+  if (givesNames_)
+    module.name(variable, buffer->name);
+  arrays_[buffer->data] = {variable, buffer->type, length == 1};
+}
+
+Id KernelMemory::bufferVariable(const Buffer* buffer, Binding& binding) {
+  Id& variable = binding.variables[static_cast<size_t>(std::ranges::find(binding.viewTypes, buffer->type) - binding.viewTypes.begin())];
+  if (variable != 0)
+    return variable;
+  ModuleBuilder& module = code_.module;
+  variable = module.variable(StorageClass::StorageBuffer, module.bufferBlockType(buffer->type));
+  bindAt(variable, binding.buffer->binding);
+  const bool isWritten = binding.buffer->isWritten;
+  const bool overlapsAnother = (!kernel_.noAlias && writesAnyBuffer_) || (isWritten && binding.viewTypes.size() > 1);
+  module.decorate(variable, overlapsAnother ? Decoration::Aliased : Decoration::Restrict);
+  if (!isWritten && !overlapsAnother)
+    module.decorate(variable, Decoration::NonWritable);
+  if (givesNames_)
+    module.name(variable, buffer->name);
+  return variable;
+}
+
+Id KernelMemory::pointerTo(const Buffer* buffer, const Value* index) {
+  ModuleBuilder& module = code_.module;
+  Value position = index != nullptr ? *index : module.constant({kInt32});
+  const auto withConstant = [&](spv::Op op, Value value, int64_t constant) {
+    return code_.emit(op, value.type, value.id, module.constant(Scalar::ofInt(value.type, constant)).id);
+  };
+  const auto chain = [&](StorageClass storage, auto... operands) {
+    return code_.emitWithType(OpAccessChain, module.pointerType(storage, module.type(buffer->type)), operands...);
+  };
+  if (const auto found = bindings_.find(buffer->data); found != bindings_.end()) {
+    Binding& binding = found->second;
+    if (binding.buffer->packedOffsetAt) {
+      const Value start = withConstant(OpShiftRightLogical, binding.byteOffset, std::countr_zero(static_cast<unsigned>(buffer->type.bytes())));
+      position = code_.emit(OpIAdd, position.type, position.id, emitCast(code_, start, position.type).id);
+    }
+    const Id variable = bufferVariable(buffer, binding);
+    return chain(StorageClass::StorageBuffer, variable, module.word(0), position.id);
+  }
+  const Array& array = arrays_.at(buffer->data);
+  const StorageClass storage = buffer->scope == Scope::Shared ? StorageClass::Workgroup : StorageClass::Function;
+  if (array.element == buffer->type)
+    return array.isSingle ? array.variable : chain(storage, array.variable, position.id);
+  // One lane of an array of vectors.
+  if (array.isSingle)
+    return chain(storage, array.variable, position.id);
+  const Value vector = withConstant(OpShiftRightLogical, position, std::countr_zero(array.element.lanes));
+  return chain(storage, array.variable, vector.id, withConstant(OpBitwiseAnd, position, array.element.lanes - 1).id);
+}
+
+} // namespace tirc::spirv

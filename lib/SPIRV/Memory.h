@@ -1,0 +1,48 @@
+#pragma once
+
+#include "IR/Module.h"
+#include "Program/Plan.h"
+#include "SPIRV/FunctionBuilder.h"
+
+namespace tirc::spirv {
+
+/// A kernel's variables: its buffers, its scalars, and its shared and local arrays.
+class KernelMemory {
+public:
+  KernelMemory(FunctionBuilder& code, const Function& kernel, KernelInterface& interface, bool givesNames);
+
+  /// The value of each scalar parameter. To be called first, in the entry block.
+  VarMap<Value> loadScalars();
+  void allocate(const Buffer* buffer);
+  /// `index` is null for rank 0.
+  Id pointerTo(const Buffer* buffer, const Value* index);
+  /// Whether threads might tell each other anything through buffers.
+  [[nodiscard]] bool readsWhatItWrites() const { return readsWhatItWrites_; }
+
+private:
+  struct Binding {
+    const KernelBuffer* buffer = nullptr;
+    std::vector<DataType> viewTypes;
+    std::vector<Id> variables; ///< For each view type, once it is used.
+    Value byteOffset;
+  };
+  struct Array {
+    Id variable;
+    DataType element;
+    bool isSingle;
+  };
+
+  Id bufferVariable(const Buffer* buffer, Binding& binding);
+  void bindAt(Id variable, uint32_t binding);
+
+  FunctionBuilder& code_;
+  const Function& kernel_;
+  KernelInterface& interface_;
+  bool givesNames_;
+  bool writesAnyBuffer_;
+  bool readsWhatItWrites_ = false;
+  VarMap<Binding> bindings_;
+  VarMap<Array> arrays_;
+};
+
+} // namespace tirc::spirv

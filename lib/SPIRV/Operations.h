@@ -1,0 +1,16 @@
+#pragma once
+
+#include "SPIRV/FunctionBuilder.h"
+#include "Support/Operation.h"
+
+namespace tirc::spirv {
+
+/// An operation on values alone, which the passes have brought to a form that SPIR-V has.
+Value emitOperation(FunctionBuilder& code, Op op, DataType type, std::span<const Value> operands);
+
+Value emitCast(FunctionBuilder& code, Value value, DataType to);
+
+/// `operands` follow the indices.
+Value emitAtomic(FunctionBuilder& code, Op op, Id pointer, spv::Scope scope, std::span<const Value> operands);
+
+} // namespace tirc::spirv

@@ -1,0 +1,70 @@
+#include "IR/Printer.h"
+#include "Options.h"
+#include "Parse/Parser.h"
+#include "SPIRV/Validate.h"
+#include "Support/System.h"
+
+#include <filesystem>
+
+namespace tirc::cli {
+namespace {
+
+struct Options {
+  SourceOptions source;
+  std::string output;
+  std::string form = "spv";
+  bool strips = false;
+};
+
+std::string headerFor(const Words& words, const std::string& path) {
+  std::string name = "tirc_" + (path == "-" ? "program" : std::filesystem::path(path).stem().string());
+  std::ranges::replace_if(name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
+  std::string text = fmt::format("/* SPIR-V made by tirc. */\n#pragma once\n#include <stdint.h>\n\nstatic const uint32_t {}[{}] = {{", name, words.size());
+  for (size_t i = 0; i < words.size(); ++i)
+    text += fmt::format("{}{:#010x},", i % 8 == 0 ? "\n  " : " ", words[i]);
+  return text + "\n};\n";
+}
+
+std::string translate(const Options& options) {
+  const CompileOptions settings = options.source.forCompiler();
+  const std::string bytes = options.source.read();
+  const bool isCompiled = Program::looksCompiled(bytes);
+  if (options.form == "tir" && isCompiled)
+    fail("a compiled program has no TIR to print");
+  if (options.form == "tir")
+    return print(runPasses(specialize(parse(bytes, options.source.name()), settings), loweringPipeline(settings.optimizes), settings));
+  const Program program = isCompiled ? Program::decode(bytes) : compile(parse(bytes, options.source.name()), settings);
+  if (options.form == "json")
+    return program.plan.toJson(2) + "\n";
+  const Words words = options.strips ? program.code : program.encode();
+  if (options.form == "spvasm")
+    return spirv::disassemble(words);
+  return options.form == "header" ? headerFor(words, options.output) : bytesOf(words);
+}
+
+} // namespace
+
+void addCompile(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  options->source.declare(app);
+  app.add_option("-o,--output", options->output, "Where to write, or - for standard output; text goes there by default")->type_name("OUT");
+  app.add_option("--emit", options->form, "What to write; json is the launch plan, header a C array")->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
+  app.add_flag("--strip", options->strips, "Leave the launch plan out of the SPIR-V");
+  app.parse_complete_callback([options, &app] {
+    if (!app.get_subcommands().empty()) {
+      if (!app.parse_order().empty())
+        throw CLI::ValidationError("a command comes first, before its file and options");
+      return;
+    }
+    if (options->source.file.empty())
+      throw CLI::RequiredError("FILE, or a command,");
+    if (options->output.empty() && options->form == "spv")
+      throw CLI::RequiredError("-o OUT");
+    options->output = options->output.empty() ? "-" : options->output;
+    if (std::error_code ignored; options->output != "-" && std::filesystem::equivalent(options->source.file, options->output, ignored))
+      fail("the output '{}' is the source itself", options->output);
+    writeFile(options->output, inFile(options->source.name(), [&] { return translate(*options); }));
+  });
+}
+
+} // namespace tirc::cli

@@ -1,0 +1,45 @@
+#include "BundledVulkan.h"
+#include "Commands.h"
+#include "tirc/Error.h"
+
+#include <cstdio>
+
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+int runCommand(int argc, char** argv) {
+  CLI::App app("Compiles TVM's loop IR to SPIR-V, and runs it.", "tirc");
+  app.set_version_flag("--version", "tirc " TIRC_VERSION);
+  app.require_subcommand(0, 1);
+  tirc::cli::addCompile(app);
+  tirc::cli::addRun(app);
+  tirc::cli::addOpt(app);
+  tirc::cli::addDevices(app);
+  tirc::cli::addBench(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  if (std::fflush(stdout) != 0)
+    throw tirc::Error("cannot write to standard output");
+  return 0;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+  try {
+    tirc::offerBundledVulkan();
+    return runCommand(argc, argv);
+  } catch (const tirc::Error& error) {
+    std::fputs(error.render().c_str(), stderr);
+  } catch (const std::bad_alloc&) {
+    std::fputs("tirc: error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tirc: error: internal error: %s\n", error.what());
+  }
+  return kFailed;
+}

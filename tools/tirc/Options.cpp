@@ -1,0 +1,72 @@
+#include "Options.h"
+
+#include "Support/Limits.h"
+#include "Support/System.h"
+
+#include <charconv>
+#include <cmath>
+
+namespace tirc::cli {
+namespace {
+
+template <typename T> std::optional<T> parseNumber(std::string_view text) {
+  T value{};
+  const auto [end, status] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), text.data() + text.size(), value);
+  return status == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+} // namespace
+
+void addPairOption(CLI::App& command, const std::string& name, std::vector<std::string>& into, const std::string& form, const std::string& help) {
+  const auto hasKey = [form](const std::string& pair) { return pair.find('=') == std::string::npos || pair[0] == '=' ? "expected " + form : ""; };
+  command.add_option(name, into, help)->type_name(form)->allow_extra_args(false)->check(hasKey);
+}
+
+std::pair<std::string, std::string> splitPair(const std::string& pair) {
+  const size_t equals = pair.find('=');
+  return {pair.substr(0, equals), pair.substr(equals + 1)};
+}
+
+Scalar parseScalar(const std::string& text, DataType type, std::string_view what) {
+  if (type.isBool() && (text == "true" || text == "false" || text == "True" || text == "False"))
+    return Scalar::ofInt(type, text.size() == 4 ? 1 : 0);
+  if (type.isFloat()) {
+    if (const auto value = parseNumber<double>(text); value && std::isinf(*value) == std::isinf(Scalar::ofFloat(type, *value).asFloat()))
+      return Scalar::ofFloat(type, *value);
+  } else if (type.isSigned()) {
+    if (const auto value = parseNumber<int64_t>(text); value && Scalar::ofInt(type, *value).asInt() == *value)
+      return Scalar::ofInt(type, *value);
+  } else if (const auto value = parseNumber<uint64_t>(text); value && Scalar::ofBits(type, *value).bits == *value) {
+    return Scalar::ofBits(type, *value);
+  }
+  fail("{} must be a value that {} can hold, not '{}'", what, type.name(), text);
+}
+
+void SourceOptions::declare(CLI::App& command) {
+  command.add_option("FILE", file, "TVMScript source, or - for standard input");
+  command.add_option("--target", target, "minimal, desktop, mobile or a target file, then any ,field=value")->type_name("TARGET");
+  command.add_option("--entry", entry, "The function to use")->type_name("NAME");
+  addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
+  command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")->check(CLI::Range(0, 3));
+  command.add_flag("--fast-math", fastMath, "Give up infinities, NaN and large arguments in math functions");
+  command.add_flag("-g", withDebugInfo, "Add source lines and names to the SPIR-V");
+}
+
+CompileOptions SourceOptions::forCompiler() const {
+  CompileOptions options{.entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
+  if (!target.empty())
+    options.target = Target::parse(target);
+  for (const std::string& definition : definitions) {
+    const auto [size, value] = splitPair(definition);
+    options.sizes.emplace_back(size, parseScalar(value, kInt64, fmt::format("size '{}'", size)).asInt());
+  }
+  return options;
+}
+
+std::string SourceOptions::read() const {
+  if (file.empty())
+    throw CLI::RequiredError("FILE");
+  return readFile(file, kMaxSourceBytes);
+}
+
+} // namespace tirc::cli
