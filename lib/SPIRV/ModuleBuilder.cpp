@@ -38,6 +38,7 @@ std::pair<Id, bool> ModuleBuilder::intern(spv::Op op, Words operands, Id resultT
 Id ModuleBuilder::type(DataType type) {
   if (type.bits == 64)
     require(type.isFloat() ? Feature::Float64 : Feature::Int64);
+  usedHalfRecently_ |= type.element() == kFloat16;
   Id& id = scalars_[{keyOf(type) | uint64_t{1} << 32U, 0}];
   if (id != 0)
     return id;
@@ -131,6 +132,9 @@ FeatureSet ModuleBuilder::addKernel(Id function, std::string_view kernelName, st
   extendInstruction(entryPoints_, start);
   appendInstruction(executionModes_, OpExecutionMode, function, spv::ExecutionMode::LocalSize, workgroup[0], workgroup[1], workgroup[2]);
   functions_.insert(functions_.end(), code.begin(), code.end());
+  // Either capability is enough to declare the type and convert it.
+  if (std::exchange(usedHalfRecently_, false) && !recentFeatures_.has(Feature::Storage16))
+    require(Feature::Float16);
   features_ = features_ | recentFeatures_;
   return std::exchange(recentFeatures_, {});
 }

@@ -62,6 +62,7 @@ private:
   std::map<spv::BuiltIn, Id> builtIns_;
   FeatureSet features_;
   FeatureSet recentFeatures_;
+  bool usedHalfRecently_ = false;
   bool usesSubgroups_ = false;
   Words entryPoints_;
   Words executionModes_;
