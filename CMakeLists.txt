@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(tirc VERSION 0.1.0 DESCRIPTION "A compiler and runtime from TVM's loop IR to Vulkan" LANGUAGES CXX)
 
-option(TIRC_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TIRC_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(TIRC_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
@@ -28,7 +28,6 @@ add_subdirectory(tools/tirc)
 
 if(TIRC_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(examples)
   add_subdirectory(test)
 endif()
 if(TIRC_BUILD_FUZZERS)

@@ -76,7 +76,8 @@ struct Target {
   [[nodiscard]] bool has(Feature feature) const { return features.has(feature); }
   /// Whether a workgroup of this many threads can be made of whole subgroups of a known size.
   [[nodiscard]] bool canPinSubgroups(int64_t threads) const {
-    return subgroupSize > 0 && threads % subgroupSize == 0 && threads / subgroupSize <= maxSubgroups && threads <= maxThreadsX;
+    return subgroupSize > 0 && threads % subgroupSize == 0 && threads / subgroupSize <= maxSubgroups &&
+           threads <= maxThreadsX;
   }
 
   /// Reads `preset[,field=value...]` or `file.json[,field=value...]`.

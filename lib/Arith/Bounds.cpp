@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kInequalitiesTried = 12;
 
 bool isSum(Expr e) {
-  return e->op == Op::Add || e->op == Op::Sub || (e->op == Op::Mul && (constantOf(e->args[0]) || constantOf(e->args[1])));
+  return e->op == Op::Add || e->op == Op::Sub ||
+         (e->op == Op::Mul && (constantOf(e->args[0]) || constantOf(e->args[1])));
 }
 
 } // namespace
@@ -60,7 +61,8 @@ Interval Facts::bounds(const Linear& sum) {
     return range;
   // An inequality's own atoms may hold sums; refining those too could go round for ever.
   isRefining_ = true;
-  for (size_t i = inequalities_.size() - std::min(inequalities_.size(), kInequalitiesTried); i < inequalities_.size(); ++i) {
+  for (size_t i = inequalities_.size() - std::min(inequalities_.size(), kInequalitiesTried); i < inequalities_.size();
+       ++i) {
     const Linear& excess = inequalities_[i];
     for (const Term& term : excess.terms) {
       constexpr uint64_t kLargestFactor = uint64_t{1} << 30U;
@@ -105,7 +107,8 @@ Interval Facts::bitwiseBounds(Expr e) {
   const Interval a = bounds(e->args[0]);
   const Interval c = bounds(e->args[1]);
   if (e->op == Op::BitAnd)
-    return a.lo < 0 && c.lo < 0 ? Interval{} : Interval{0, std::min(a.lo >= 0 ? a.hi : kInt64Max, c.lo >= 0 ? c.hi : kInt64Max)};
+    return a.lo < 0 && c.lo < 0 ? Interval{}
+                                : Interval{0, std::min(a.lo >= 0 ? a.hi : kInt64Max, c.lo >= 0 ? c.hi : kInt64Max)};
   if (a.lo < 0)
     return {};
   if (e->op == Op::BitOr || e->op == Op::BitXor) {
@@ -166,8 +169,8 @@ Interval Facts::bounds(Expr e) {
       return cached->second.range;
     range = structuralBounds(e);
     // A selection or a quotient cannot wrap, so one open end does not spoil the other.
-    const bool cannotWrap = e->type == kInt64 && !isSum(e) && e->op != Op::Mul && e->op != Op::Shl && e->op != Op::Cast &&
-                            e->op != Op::Reinterpret;
+    const bool cannotWrap = e->type == kInt64 && !isSum(e) && e->op != Op::Mul && e->op != Op::Shl &&
+                            e->op != Op::Cast && e->op != Op::Reinterpret;
     if (!cannotWrap && !range.fits(e->type))
       range = whole;
   }

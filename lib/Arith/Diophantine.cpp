@@ -22,12 +22,14 @@ struct Search {
       return false;
     if (at == unknowns.size() || divisors[at] == 0) {
       const auto canMove = [](const Unknown& u) { return u.isMarked && (u.range.lo != 0 || u.range.hi != 0); };
-      return total == 0 && (!needsMarked || std::any_of(unknowns.begin() + static_cast<ptrdiff_t>(at), unknowns.end(), canMove));
+      return total == 0 &&
+             (!needsMarked || std::any_of(unknowns.begin() + static_cast<ptrdiff_t>(at), unknowns.end(), canMove));
     }
     if (total % divisors[at] != 0)
       return false;
     const auto [coefficient, range, isMarked] = unknowns[at];
-    const Interval choices = range.meet({ceilDiv(total - reach[at + 1].hi, coefficient), floorDiv(total - reach[at + 1].lo, coefficient)});
+    const Interval choices =
+        range.meet({ceilDiv(total - reach[at + 1].hi, coefficient), floorDiv(total - reach[at + 1].lo, coefficient)});
     for (int64_t value = choices.lo; value <= choices.hi; ++value)
       if (--steps < 0 || solve(at + 1, total - value * coefficient, needsMarked && (!isMarked || value == 0)))
         return true;

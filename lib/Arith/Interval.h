@@ -28,8 +28,12 @@ struct Interval {
   [[nodiscard]] constexpr bool isBounded() const { return lo != kInt64Min && hi != kInt64Max; }
   [[nodiscard]] constexpr bool within(Interval other) const { return lo >= other.lo && hi <= other.hi; }
   [[nodiscard]] constexpr bool overlaps(Interval other) const { return lo <= other.hi && other.lo <= hi; }
-  [[nodiscard]] constexpr Interval hull(Interval other) const { return {std::min(lo, other.lo), std::max(hi, other.hi)}; }
-  [[nodiscard]] constexpr Interval meet(Interval other) const { return {std::max(lo, other.lo), std::min(hi, other.hi)}; }
+  [[nodiscard]] constexpr Interval hull(Interval other) const {
+    return {std::min(lo, other.lo), std::max(hi, other.hi)};
+  }
+  [[nodiscard]] constexpr Interval meet(Interval other) const {
+    return {std::max(lo, other.lo), std::min(hi, other.hi)};
+  }
   /// Saturates.
   [[nodiscard]] constexpr int64_t count() const { return saturatingAdd(saturatingAdd(hi, saturatingMul(lo, -1)), 1); }
 

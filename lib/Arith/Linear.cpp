@@ -38,8 +38,9 @@ int64_t Linear::coefficientOf(Expr atom) const {
 }
 
 bool Linear::hasTermsOf(const Linear& other) const {
-  return terms.size() == other.terms.size() &&
-         std::ranges::all_of(terms, [&](const Term& term) { return other.coefficientOf(term.atom) == term.coefficient; });
+  return terms.size() == other.terms.size() && std::ranges::all_of(terms, [&](const Term& term) {
+           return other.coefficientOf(term.atom) == term.coefficient;
+         });
 }
 
 bool Linear::termsAreMultiplesOf(int64_t divisor) const {

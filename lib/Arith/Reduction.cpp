@@ -44,7 +44,8 @@ bool matchSelection(Builder& b, Reduction& reduction) {
   VarSet operands;
   for (Part& part : reduction.parts) {
     const Expr choice = part.combiner;
-    if (choice->op != Op::Select || part.initial == nullptr || (choice->args[1] == part.left) == (choice->args[2] == part.left))
+    if (choice->op != Op::Select || part.initial == nullptr ||
+        (choice->args[1] == part.left) == (choice->args[2] == part.left))
       return false;
     part.value = choice->args[choice->args[1] == part.left ? 2 : 1];
     part.identity = part.initial;
@@ -73,7 +74,8 @@ bool matchSelection(Builder& b, Reduction& reduction) {
 bool collectParts(Builder& b, Stmt body, std::vector<Part>& parts) {
   for (const Stmt s : statementsOf(body)) {
     if (s->kind == StmtKind::Store && std::ranges::count(parts, s->buffer, &Part::buffer) == 0)
-      parts.push_back({s->buffer, s->indices(), nullptr, nullptr, nullptr, b.var("x", s->value()->type), b.var("y", s->value()->type)});
+      parts.push_back({s->buffer, s->indices(), nullptr, nullptr, nullptr, b.var("x", s->value()->type),
+                       b.var("y", s->value()->type)});
     else if (s->kind != StmtKind::Let)
       return false;
   }
@@ -149,7 +151,9 @@ std::optional<Reduction> Reduction::match(Builder& b, Stmt body, Stmt init) {
   const auto readsTargets = [&](const Part& part) {
     bool reads = usesAny(part.value, targets);
     if (part.initial != nullptr)
-      forEachAccess(part.initial, [&](const Access& access) { reads |= std::ranges::count(reduction.parts, access.buffer, &Part::buffer) != 0; });
+      forEachAccess(part.initial, [&](const Access& access) {
+        reads |= std::ranges::count(reduction.parts, access.buffer, &Part::buffer) != 0;
+      });
     return reads;
   };
   if (!isMatched || std::ranges::any_of(reduction.parts, readsTargets))
@@ -178,11 +182,13 @@ Stmt Reduction::update(Builder& b, std::span<const Buffer* const> buffers, Exprs
   std::vector<Expr> lefts;
   for (const Buffer* buffer : buffers)
     lefts.push_back(b.load(buffer, indices));
-  return storeAll(b, combine(b, lefts, rights), [&](size_t i, Expr value) { return b.store(buffers[i], indices, value); });
+  return storeAll(b, combine(b, lefts, rights),
+                  [&](size_t i, Expr value) { return b.store(buffers[i], indices, value); });
 }
 
 Stmt Reduction::updateTargets(Builder& b, Exprs lefts, Exprs rights) const {
-  const std::vector<Expr> values = equal(lefts, each(&Part::identity)) ? std::vector(rights.begin(), rights.end()) : combine(b, lefts, rights);
+  const std::vector<Expr> values =
+      equal(lefts, each(&Part::identity)) ? std::vector(rights.begin(), rights.end()) : combine(b, lefts, rights);
   return storeAll(b, values, [&](size_t i, Expr value) { return b.store(parts[i].buffer, parts[i].indices, value); });
 }
 

@@ -58,7 +58,8 @@ Expr Simplifier::rewriteAtoms(Expr e) {
     return rewrite(e);
   const Expr left = rewriteAtoms(e->args[0]);
   const Expr rebuilt = b.withArgs(e, {left, rewriteAtoms(e->args[1])});
-  const bool isProduct = rebuilt->op == Op::Mul && rebuilt->args[0]->op != Op::Const && rebuilt->args[1]->op != Op::Const;
+  const bool isProduct =
+      rebuilt->op == Op::Mul && rebuilt->args[0]->op != Op::Const && rebuilt->args[1]->op != Op::Const;
   return isProduct ? simplifyProduct(rebuilt) : rebuilt;
 }
 
@@ -86,7 +87,8 @@ Expr Simplifier::simplifyNode(Expr e) {
     return e->args[0];
   if (e->op == Op::Cast && e->args[0]->op == Op::Cast && e->args[0]->type.isInteger()) {
     const Expr inner = e->args[0]->args[0];
-    if (inner->type.isInteger() && (e->type.bits <= e->args[0]->type.bits || facts.bounds(inner).fits(e->args[0]->type)))
+    if (inner->type.isInteger() &&
+        (e->type.bits <= e->args[0]->type.bits || facts.bounds(inner).fits(e->args[0]->type)))
       return b.cast(e->type, inner);
   }
   return e;
@@ -114,7 +116,8 @@ Stmt Simplifier::simplifyLoop(Stmt s) {
   if (mayVanish && facts.bounds(extent).hi <= 0)
     return b.nothing();
   const Stmt body = rewriteLoopBody(s->body(), s->var(), extent);
-  const bool runsOnce = isConstant(extent, 1) && !body->has(kHasLoopExit) && (s->loop.unrollSteps == 0 || !body->has(kHasLoop));
+  const bool runsOnce =
+      isConstant(extent, 1) && !body->has(kHasLoopExit) && (s->loop.unrollSteps == 0 || !body->has(kHasLoop));
   if (mayVanish && (body->isEmpty() || runsOnce))
     return body;
   return b.withChildren(b.withExprs(s, {extent}), {body});

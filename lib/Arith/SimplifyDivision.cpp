@@ -122,7 +122,9 @@ bool Simplifier::joinDigits(Linear& sum, DataType type) {
       Expr joined = nullptr;
       if (low.modulus == 0) {
         const auto isQuotient = [&](Expr e) { return e->op == Op::FloorDiv && equal(e->args, lowAtom->args); };
-        const auto isScaled = [&](size_t i) { return isQuotient(highAtom->args[i]) && equal(highAtom->args[1 - i], lowAtom->args[1]); };
+        const auto isScaled = [&](size_t i) {
+          return isQuotient(highAtom->args[i]) && equal(highAtom->args[1 - i], lowAtom->args[1]);
+        };
         if (highAtom->op == Op::Mul && highCoefficient == coefficient && (isScaled(0) || isScaled(1)))
           joined = lowAtom->args[0];
       } else if (const Digit high = Digit::of(highAtom); highCoefficient == wrappingMul(coefficient, low.modulus) &&

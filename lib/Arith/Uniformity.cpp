@@ -38,7 +38,8 @@ bool Uniformity::scan(Stmt s, bool underDivergence, bool sinceLoopStart) {
   case StmtKind::Break:
   case StmtKind::Continue: return sinceLoopStart;
   case StmtKind::Store:
-    if (s->buffer->scope == Scope::Local && !divergent_.contains(s->buffer->data) && (underDivergence || readsDivergent()))
+    if (s->buffer->scope == Scope::Local && !divergent_.contains(s->buffer->data) &&
+        (underDivergence || readsDivergent()))
       divergent_.insert(s->buffer->data);
     return false;
   case StmtKind::For:

@@ -20,7 +20,8 @@ public:
   }
 
   Signature signature(const Function& function, const std::vector<PointerUse>& uses) {
-    Signature result{.name = function.globalSymbol.empty() ? function.name : function.globalSymbol, .noAlias = function.noAlias};
+    Signature result{.name = function.globalSymbol.empty() ? function.name : function.globalSymbol,
+                     .noAlias = function.noAlias};
     where_ = function.location;
     for (size_t i = 0; i < function.parameters.size(); ++i)
       result.parameters.push_back(describe(function.parameters[i], uses[i]));
@@ -57,7 +58,8 @@ private:
 
   EntryParameter describe(const Parameter& parameter, const PointerUse& use) {
     const Buffer* buffer = parameter.buffer;
-    EntryParameter result{std::string(buffer != nullptr ? buffer->name : parameter.var->name), parameter.var->type, slots_.at(parameter.var)};
+    EntryParameter result{std::string(buffer != nullptr ? buffer->name : parameter.var->name), parameter.var->type,
+                          slots_.at(parameter.var)};
     if (!parameter.var->type.isHandle())
       return result;
     result.isTensor = true;
@@ -77,7 +79,8 @@ private:
   HostExpr translate(Expr e) {
     const bool isSupported = e->isLeaf() || e->op == Op::Load || isComputable(e->op);
     if (!isSupported || !e->type.isNumeric() || e->type.isVector())
-      fail(where_, "'{}' on {} cannot run on the host; put it under a thread binding", infoOf(e->op).name, e->type.name());
+      fail(where_, "'{}' on {} cannot run on the host; put it under a thread binding", infoOf(e->op).name,
+           e->type.name());
     if (e->op == Op::Load)
       return {e->op, e->type, slots_.at(e->buffer->data), {indexOf(e->args)}};
     return {e->op, e->type, e->op == Op::Var ? slots_.at(e) : e->bits, translate(e->args)};
@@ -96,10 +99,16 @@ private:
   HostStep stepFor(Stmt s) {
     if (s->kind == StmtKind::Alloc) {
       const HostExpr count = s->buffer->shape.empty() ? HostExpr{Op::Const, kInt32, 1} : translate(s->buffer->shape[0]);
-      return {.kind = Kind::Allocate, .slot = define(s->buffer->data), .type = s->buffer->type, .text = std::string(s->buffer->name), .exprs = {count}};
+      return {.kind = Kind::Allocate,
+              .slot = define(s->buffer->data),
+              .type = s->buffer->type,
+              .text = std::string(s->buffer->name),
+              .exprs = {count}};
     }
     if (s->kind == StmtKind::Store)
-      return {.kind = Kind::Store, .slot = slots_.at(s->buffer->data), .exprs = {indexOf(s->indices()), translate(s->value())}};
+      return {.kind = Kind::Store,
+              .slot = slots_.at(s->buffer->data),
+              .exprs = {indexOf(s->indices()), translate(s->value())}};
     HostStep step{.text = std::string(s->text), .exprs = translate(s->exprs)};
     step.slot = s->vars.empty() ? 0 : define(s->var());
     switch (s->kind) {
@@ -127,8 +136,10 @@ private:
         step.exprs.push_back(translate(argument));
     }
     for (const Axis axis : kBlockAxes) {
-      const auto position = static_cast<size_t>(std::ranges::find(kernel->launchAxes, axis) - kernel->launchAxes.begin());
-      step.exprs.push_back(position < kernel->launchAxes.size() ? translate(s->exprs[count + position]) : HostExpr{Op::Const, kInt32, 1});
+      const auto position =
+          static_cast<size_t>(std::ranges::find(kernel->launchAxes, axis) - kernel->launchAxes.begin());
+      step.exprs.push_back(position < kernel->launchAxes.size() ? translate(s->exprs[count + position])
+                                                                : HostExpr{Op::Const, kInt32, 1});
     }
     return step;
   }
@@ -158,7 +169,8 @@ std::vector<Entry> translateHostCode(const Module& source, const Module& lowered
       continue;
     const Function& original = originals.at(function.name);
     HostTranslator translator(function);
-    entries.push_back({HostTranslator(original).signature(original, uses.at(original.name)), translator.translate(function.body, kernels)});
+    entries.push_back({HostTranslator(original).signature(original, uses.at(original.name)),
+                       translator.translate(function.body, kernels)});
     translator.countSlots(entries.back().signature);
   }
   return entries;

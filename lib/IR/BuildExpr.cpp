@@ -22,7 +22,7 @@ uint32_t ownTraits(const ExprNode& node) {
   note(node.op == Op::Let, kHasLetExpr);
   note(family == OpFamily::Atomic, kHasAtomic);
   note(family == OpFamily::Collective, kHasCollective);
-  note(family == OpFamily::Math || family == OpFamily::FloatTest, kHasMath);
+  note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
   note(node.type.isVector(), kHasVector);
   note(node.type.isInteger() && node.type.bits == 64, kHasWideInteger);
   note(node.type.isNumeric() && node.type.bits < 32 && (!node.type.isBool() || node.buffer != nullptr), kHasSmallType);

@@ -76,7 +76,9 @@ Stmt Builder::seq(ListOf<Stmt> statements) {
   return stmt({.kind = StmtKind::Seq, .location = statements[0]->location, .children = statements});
 }
 
-Stmt Builder::let(Expr var, Expr value) { return stmt({.kind = StmtKind::Let, .vars = {&var, 1}, .exprs = {&value, 1}}); }
+Stmt Builder::let(Expr var, Expr value) {
+  return stmt({.kind = StmtKind::Let, .vars = {&var, 1}, .exprs = {&value, 1}});
+}
 
 Stmt Builder::alloc(const Buffer* buffer) { return stmt({.kind = StmtKind::Alloc, .buffer = buffer}); }
 

@@ -17,9 +17,11 @@ KernelNest::KernelNest(const Function& kernel) : body(kernel.body) {
   }
   bool isUnified = std::ranges::none_of(prologue, [](Stmt s) { return s->has(kHasThreadLoop); });
   for (const Axis axis : kernel.launchAxes) {
-    isUnified = isUnified && body->isThreadLoop() && body->loop.axis == axis && (isBlockAxis(axis) || constantOf(body->extent()));
+    isUnified = isUnified && body->isThreadLoop() && body->loop.axis == axis &&
+                (isBlockAxis(axis) || constantOf(body->extent()));
     if (!isUnified)
-      fail(kernel.location, "kernel '{}' does not bind each thread axis once, at its top; run 'unify-threads' first", kernel.name);
+      fail(kernel.location, "kernel '{}' does not bind each thread axis once, at its top; run 'unify-threads' first",
+           kernel.name);
     loops.push_back(body);
     body = body->body();
   }

@@ -18,7 +18,8 @@ void merge(PointerUse& into, const PointerUse& other) {
 }
 
 PointerUse useOf(const Buffer* view) {
-  return {view->type.element(), true, view->strides.empty() ? saturatingMul(constantSize(view).value_or(0), view->type.bytes()) : 0};
+  return {view->type.element(), true,
+          view->strides.empty() ? saturatingMul(constantSize(view).value_or(0), view->type.bytes()) : 0};
 }
 
 } // namespace
@@ -42,12 +43,15 @@ std::unordered_map<std::string_view, std::vector<PointerUse>> findPointerUses(co
       else if (s->kind == StmtKind::Launch)
         notePassed(s->text, s->exprs);
     });
-    forEachExpr(function.body, [&](Expr e) {
-      if (e->op == Op::Call)
-        notePassed(e->name, e->args);
-      else if (e->op == Op::Load || e->isAtomic())
-        merge(uses[e->buffer->data], {.reads = true, .writes = e->isAtomic()});
-    }, kHasLoad | kHasEffect);
+    forEachExpr(
+        function.body,
+        [&](Expr e) {
+          if (e->op == Op::Call)
+            notePassed(e->name, e->args);
+          else if (e->op == Op::Load || e->isAtomic())
+            merge(uses[e->buffer->data], {.reads = true, .writes = e->isAtomic()});
+        },
+        kHasLoad | kHasEffect);
     std::vector<PointerUse>& own = all[function.name];
     for (const Parameter& parameter : function.parameters) {
       own.push_back(uses[parameter.var]);

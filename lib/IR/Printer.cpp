@@ -106,7 +106,8 @@ private:
     if (s->loop.unrollSteps != 0)
       addItem(arguments, fmt::format("annotations={{\"pragma_auto_unroll_max_step\": {}}}", s->loop.unrollSteps));
     const bool isPlain = s->loop.kind == LoopKind::Serial && s->loop.unrollSteps == 0;
-    line("for {} in {}({}):", declare(s->var()), isPlain ? "range" : kNames[static_cast<size_t>(s->loop.kind)], arguments);
+    line("for {} in {}({}):", declare(s->var()), isPlain ? "range" : kNames[static_cast<size_t>(s->loop.kind)],
+         arguments);
     suite(s->body());
   }
 
@@ -124,9 +125,9 @@ private:
     ++depth_;
     for (size_t i = 0; i < view.axisCount(); ++i) {
       const BlockAxis axis = view.axis(i);
-      const std::string domain = isConstant(axis.min, 0) ? text(axis.extent)
-                                                         : fmt::format("T.Range.from_min_extent({}, {})",
-                                                                       text(axis.min), text(axis.extent));
+      const std::string domain =
+          isConstant(axis.min, 0) ? text(axis.extent)
+                                  : fmt::format("T.Range.from_min_extent({}, {})", text(axis.min), text(axis.extent));
       const char* otherKind = axis.kind == 'R' ? "reduce" : "opaque";
       line("{} = T.axis.{}({}, {})", declare(axis.var), axis.kind == 'S' ? "spatial" : otherKind, domain,
            text(axis.value));
@@ -161,7 +162,8 @@ private:
     case StmtKind::Let: return line("{}: T.let[T.{}] = {}", declare(s->var()), s->var()->type.name(), text(s->value()));
     case StmtKind::Alloc: return line("{} = T.alloc_buffer({})", declare(s->buffer, true), layout(s->buffer));
     case StmtKind::View:
-      return line("{} = T.decl_buffer({}, data={})", declare(s->buffer, false), layout(s->buffer), text(s->buffer->data));
+      return line("{} = T.decl_buffer({}, data={})", declare(s->buffer, false), layout(s->buffer),
+                  text(s->buffer->data));
     case StmtKind::Store: return line("{} = {}", element(s->buffer, s->indices()), text(s->value()));
     case StmtKind::Evaluate:
       return s->value()->op == Op::Call ? line("{}", text(s->value())) : line("T.evaluate({})", text(s->value()));

@@ -12,9 +12,9 @@ constexpr int kNotPrecedence = 3;
 constexpr int kComparisonPrecedence = 4;
 
 constexpr std::array<std::string_view, 30> kKeywords{
-    "and",    "as",     "assert", "async",    "await", "break", "class", "continue", "def",    "del",
-    "elif",   "else",   "except", "finally",  "for",   "from",  "global", "if",      "import", "in",
-    "is",     "nonlocal", "or",   "pass",     "raise", "return", "try",  "while",    "with",   "yield"};
+    "and",  "as",       "assert", "async",   "await", "break",  "class",  "continue", "def",    "del",
+    "elif", "else",     "except", "finally", "for",   "from",   "global", "if",       "import", "in",
+    "is",   "nonlocal", "or",     "pass",    "raise", "return", "try",    "while",    "with",   "yield"};
 
 int precedenceOf(std::string_view symbol) {
   switch (symbol.empty() || symbol.size() > 3 ? '\0' : symbol[0]) {
@@ -163,7 +163,8 @@ const Syntax* ExpressionParser::binary(int leastPrecedence) {
   if (precedenceOf(peek().text) < leastPrecedence)
     return first;
   Parts parts{first};
-  for (int precedence = precedenceOf(peek().text); precedence >= leastPrecedence; precedence = precedenceOf(peek().text)) {
+  for (int precedence = precedenceOf(peek().text); precedence >= leastPrecedence;
+       precedence = precedenceOf(peek().text)) {
     parts.push_back(node(SyntaxKind::Operator, next()));
     parts.push_back(binary(precedence + 1));
   }

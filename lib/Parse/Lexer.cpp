@@ -16,7 +16,8 @@ bool isDigit(char c) { return c >= '0' && c <= '9'; }
 bool isOneOf(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
 bool isNameCharacter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || isDigit(c) || static_cast<unsigned char>(c) > 127;
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || isDigit(c) ||
+         static_cast<unsigned char>(c) > 127;
 }
 
 class Lexer {
@@ -93,7 +94,8 @@ private:
     if (isDigit(peek()) || (peek() == '.' && isDigit(peek(1)))) {
       token.kind = TokenKind::Number;
       const bool isHex = isOneOf(peek(1), "xX");
-      while (isNameCharacter(peek()) || peek() == '.' || (!isHex && isOneOf(peek(), "+-") && isOneOf(text_[at_ - 1], "eE")))
+      while (isNameCharacter(peek()) || peek() == '.' ||
+             (!isHex && isOneOf(peek(), "+-") && isOneOf(text_[at_ - 1], "eE")))
         ++at_;
     } else if (isNameCharacter(peek())) {
       token.kind = TokenKind::Name;
@@ -192,7 +194,8 @@ std::string unquote(std::string_view literal) {
     if (escape == 'x' || escape == 'u') {
       const std::string_view digits = literal.substr(i + 1, escape == 'x' ? 2 : 4);
       uint32_t code = '?';
-      i += static_cast<size_t>(std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr - digits.data());
+      i += static_cast<size_t>(std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr -
+                               digits.data());
       appendUtf8(value, code);
     } else if (escape == 'n' || escape == 't') {
       value += escape == 'n' ? '\n' : '\t';

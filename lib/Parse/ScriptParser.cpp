@@ -135,7 +135,8 @@ private:
       if (!accept("*") && !accept("/")) {
         const Token& parameter = expectName();
         const Syntax* annotation = accept(":") ? expression() : nullptr;
-        parameters.push_back(node(SyntaxKind::Parameter, parameter, {annotation, accept("=") ? expression() : nullptr}));
+        parameters.push_back(
+            node(SyntaxKind::Parameter, parameter, {annotation, accept("=") ? expression() : nullptr}));
       }
       if (!accept(","))
         break;
@@ -166,7 +167,8 @@ private:
       while (peek().indent == indent)
         statement(statements);
       if (peek().indent > outerIndent)
-        fail(peek().location, "{}", peek().indent > indent ? "unexpected indent" : "this indentation matches no outer level");
+        fail(peek().location, "{}",
+             peek().indent > indent ? "unexpected indent" : "this indentation matches no outer level");
     }
     --nesting_;
     return node(SyntaxKind::Suite, start, {}, statements);
@@ -227,7 +229,7 @@ private:
   }
 
   const Syntax* simpleStatement() {
-    constexpr std::array<std::string_view, 10> kUnsupported{"def",    "class", "try", "raise",  "import",
+    constexpr std::array<std::string_view, 10> kUnsupported{"def",    "class", "try", "raise",    "import",
                                                             "global", "from",  "del", "nonlocal", "yield"};
     const Token& first = peek();
     if (std::ranges::find(kUnsupported, first.text) != kUnsupported.end())
@@ -239,7 +241,8 @@ private:
     if (accept("assert"))
       return node(SyntaxKind::Assert, first, {expression(), accept(",") ? expression() : nullptr});
     const Syntax* target = expressionList();
-    if (const std::string_view symbol = peek().text; peek().kind == TokenKind::Symbol && symbol.size() > 1 && symbol.ends_with('=')) {
+    if (const std::string_view symbol = peek().text;
+        peek().kind == TokenKind::Symbol && symbol.size() > 1 && symbol.ends_with('=')) {
       next();
       const std::array parts{target, expression()};
       return node(SyntaxKind::Update, first.location, symbol.substr(0, symbol.size() - 1), parts);

@@ -65,7 +65,8 @@ std::vector<Expr> Translator::extents(const Syntax& syntax) {
   for (const Value& item : list.asList()) {
     const Setting introducing(unboundNames_, Unbound::Introduce);
     const bool isQuoted = item.is(Kind::String);
-    const Expr extent = isQuoted ? index(*parseQuotedExpression(item.text, item.location, syntaxArena_)) : typer_.toIndex(item);
+    const Expr extent =
+        isQuoted ? index(*parseQuotedExpression(item.text, item.location, syntaxArena_)) : typer_.toIndex(item);
     if (extent->type.isVector() || extent->has(kHasEffect))
       item.mismatch("a size");
     result.push_back(extent->has(kIsStateful | kHasLetExpr) ? defineLet("size", extent) : extent);
@@ -74,8 +75,8 @@ std::vector<Expr> Translator::extents(const Syntax& syntax) {
 }
 
 Translator::BufferFields Translator::bufferFields(const Arguments& args, size_t first) {
-  args.allow(first + 10, {"param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align", "offset_factor",
-                          "buffer_type", "axis_separators", "annotations", "layout", "name"});
+  args.allow(first + 10, {"param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align",
+                          "offset_factor", "buffer_type", "axis_separators", "annotations", "layout", "name"});
   BufferFields fields{.rest = {.type = kFloat32}};
   if (const Syntax* layout = args.find("layout"); layout != nullptr && layout->text != "default")
     fail(layout->location, "buffer layouts other than row-major are not supported");
@@ -169,7 +170,9 @@ Value Translator::declareBuffer(std::string_view name, const Arguments& args) {
 Value Translator::allocateRaw(std::string_view name, const Arguments& args) {
   const bool isTable = name == "allocate_const";
   const Expr size = b.product(extents(args.at(isTable ? 2 : 0, "extents")));
-  Buffer description{.type = elementType(evaluate(args.at(1, "dtype"))), .scope = isTable ? Scope::Local : Scope::Global, .shape = {&size, 1}};
+  Buffer description{.type = elementType(evaluate(args.at(1, "dtype"))),
+                     .scope = isTable ? Scope::Local : Scope::Global,
+                     .shape = {&size, 1}};
   if (const Syntax* scope = isTable ? nullptr : args.find(2, "scope"))
     description.scope = scopeNamed(evaluate(*scope));
   const Buffer* buffer = allocate(description).buffer;
@@ -210,9 +213,11 @@ void Translator::bufferParameter(size_t index, const Arguments& args, size_t fir
   // Tensors are passed whole and dense, which settles the strides and the offset.
   const std::vector<Expr> dense = rowMajorStrides(b, fields.shape);
   for (size_t i = 0; i < fields.strides.size(); ++i)
-    matchExpr(fields.strides[i], dense[i], fmt::format("tensors are passed dense, so stride {} of '{}'", i, fields.rest.name));
+    matchExpr(fields.strides[i], dense[i],
+              fmt::format("tensors are passed dense, so stride {} of '{}'", i, fields.rest.name));
   if (fields.rest.offset != nullptr)
-    matchExpr(fields.rest.offset, b.integer(0), fmt::format("tensors are passed whole, so the offset of '{}'", fields.rest.name));
+    matchExpr(fields.rest.offset, b.integer(0),
+              fmt::format("tensors are passed whole, so the offset of '{}'", fields.rest.name));
   fields.strides.clear();
   fields.rest.offset = nullptr;
   parameter.buffer = b.buffer(fields.describe());
@@ -238,7 +243,8 @@ Value Translator::matchRegion(const Arguments& args) {
   if (!parent.is(Kind::Buffer))
     parent.mismatch("a buffer");
   const std::vector<Expr> shape = shapeOf(parent);
-  const auto items = !isWhole && source[1].is(SyntaxKind::Tuple) ? source[1].parts : source.parts.subspan(isWhole ? 0 : 1);
+  const auto items =
+      !isWhole && source[1].is(SyntaxKind::Tuple) ? source[1].parts : source.parts.subspan(isWhole ? 0 : 1);
   if (!isWhole && items.size() != shape.size())
     fail(source.location, "'{}' has rank {}, but is given {} indices", parent.buffer->name, shape.size(), items.size());
   Value match = parent;
@@ -246,8 +252,11 @@ Value Translator::matchRegion(const Arguments& args) {
     match.items.push_back(Value::range(b.integer(0), parent.buffer->shape[i]));
   for (size_t i = 0; !isWhole && i < items.size(); ++i) {
     const Syntax& item = *items[i];
-    const auto bound = [&](size_t part, Expr fallback) { return Value::of(item.parts[part] != nullptr ? index(item[part]) : fallback); };
-    const Value range = item.is(SyntaxKind::Slice) ? rangeOf(bound(0, b.integer(0)), bound(1, shape[i])) : Value::range(index(item), b.integer(1));
+    const auto bound = [&](size_t part, Expr fallback) {
+      return Value::of(item.parts[part] != nullptr ? index(item[part]) : fallback);
+    };
+    const Value range = item.is(SyntaxKind::Slice) ? rangeOf(bound(0, b.integer(0)), bound(1, shape[i]))
+                                                   : Value::range(index(item), b.integer(1));
     Value& outer = match.items[match.items.size() - items.size() + i];
     const Expr origin = b.add(outer.items[0].expr, range.items[0].expr);
     outer = Value::range(origin->has(kIsStateful) ? defineLet("origin", origin) : origin, range.items[1].expr);
@@ -257,7 +266,8 @@ Value Translator::matchRegion(const Arguments& args) {
     return match;
   const Setting introducing(unboundNames_, Unbound::Introduce);
   const BufferFields fields = bufferFields(args, 1);
-  if (fields.shape.size() > shape.size() || (args.find(2, "dtype") != nullptr && fields.rest.type != parent.buffer->type))
+  if (fields.shape.size() > shape.size() ||
+      (args.find(2, "dtype") != nullptr && fields.rest.type != parent.buffer->type))
     fail(args.location, "this match has a higher rank or another type than its region of '{}'", parent.buffer->name);
   match.integer = static_cast<int64_t>(fields.shape.size());
   const std::vector<Expr> actualShape = shapeOf(match);
@@ -282,7 +292,8 @@ std::vector<Expr> Translator::shapeOf(const Value& buffer) {
 
 std::vector<Expr> Translator::stridesOf(const Value& buffer) {
   const Exprs given = buffer.buffer->strides;
-  std::vector<Expr> strides = given.empty() ? rowMajorStrides(b, buffer.buffer->shape) : std::vector(given.begin(), given.end());
+  std::vector<Expr> strides =
+      given.empty() ? rowMajorStrides(b, buffer.buffer->shape) : std::vector(given.begin(), given.end());
   strides.erase(strides.begin(), strides.end() - static_cast<ptrdiff_t>(shapeOf(buffer).size()));
   return strides;
 }
@@ -313,7 +324,8 @@ Value Translator::maskedAccess(const Value& buffer, bool isStore, const Argument
   const Syntax* type = isStore ? nullptr : args.find(1, "dtype");
   const int wanted = (isStore ? typer_.toExpr(value)->type : type != nullptr ? evaluate(*type).asType() : kVoid).lanes;
   if (!indices.empty() && !indices.back()->type.isVector() && wanted > buffer.buffer->type.lanes)
-    indices.back() = b.apply(Op::Ramp, indices.back()->type.withLanes(wanted), {indices.back(), b.integer(1, indices.back()->type)});
+    indices.back() =
+        b.apply(Op::Ramp, indices.back()->type.withLanes(wanted), {indices.back(), b.integer(1, indices.back()->type)});
   const Expr whole = b.load(buffer.buffer, indices);
   const Syntax* predicate = args.find(2, "predicate");
   if (whole->type.lanes > kMaxLanes || (predicate != nullptr && (buffer.buffer->type.isVector() || indices.empty())))
@@ -326,7 +338,8 @@ Value Translator::maskedAccess(const Value& buffer, bool isStore, const Argument
   const Expr mask = typer_.toType(evaluate(*predicate), kBool.withLanes(whole->type.lanes));
   if (!isStore)
     return Value::of(b.ifThenElse(mask, whole, b.integer(0, whole->type)));
-  const Expr values = defineLet("values", b.ifThenElse(mask, typer_.toType(value, whole->type), b.integer(0, whole->type)));
+  const Expr values =
+      defineLet("values", b.ifThenElse(mask, typer_.toType(value, whole->type), b.integer(0, whole->type)));
   const Expr active = defineLet("mask", mask);
   const Expr positions = defineLet("positions", indices.back());
   for (int i = 0; i < whole->type.lanes; ++i) {
@@ -378,11 +391,14 @@ Expr Translator::sliceIndex(const Syntax& slice, Expr extent) {
   const Expr start = slice.parts[0] != nullptr ? index(slice[0]) : b.integer(0);
   const std::optional<int64_t> length = constantDifference(slice.parts[1] != nullptr ? index(slice[1]) : extent, start);
   const int64_t step = slice.parts[2] != nullptr ? evaluate(slice[2]).asConstant() : 1;
-  const bool isSmall = length && *length > -kMaxElements && *length < kMaxElements && step > -kMaxElements && step < kMaxElements;
+  const bool isSmall =
+      length && *length > -kMaxElements && *length < kMaxElements && step > -kMaxElements && step < kMaxElements;
   const int64_t lanes = isSmall && step != 0 ? (*length + step - (step > 0 ? 1 : -1)) / step : 0;
   if (lanes < 1 || lanes > kMaxLanes)
     fail(slice.location, "a slice is a vector, and needs a constant length from 1 to {}", kMaxLanes);
-  return lanes == 1 ? start : b.apply(Op::Ramp, start->type.withLanes(static_cast<int>(lanes)), {start, b.integer(step, start->type)});
+  return lanes == 1
+             ? start
+             : b.apply(Op::Ramp, start->type.withLanes(static_cast<int>(lanes)), {start, b.integer(step, start->type)});
 }
 
 std::vector<Expr> Translator::indicesOf(const Value& buffer, const Syntax& index) {
@@ -403,7 +419,8 @@ std::vector<Expr> Translator::indicesOf(const Value& buffer, const Syntax& index
   if (shape.empty() && indices.size() == 1 && isConstant(indices[0], 0))
     indices.clear();
   if (indices.size() != shape.size())
-    fail(index.location, "'{}' has rank {}, but is given {} {}", name, shape.size(), indices.size(), indices.size() == 1 ? "index" : "indices");
+    fail(index.location, "'{}' has rank {}, but is given {} {}", name, shape.size(), indices.size(),
+         indices.size() == 1 ? "index" : "indices");
   for (size_t i = 0; i < indices.size(); ++i) {
     const Location where = items[std::min(i, items.size() - 1)]->location;
     if (indices[i]->type.isVector() && i + 1 < indices.size())

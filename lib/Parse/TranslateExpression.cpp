@@ -63,7 +63,8 @@ Value Translator::evaluate(const Syntax& e) {
   Value value = evaluateKind(e);
   value.location = e.location;
   if (value.is(Kind::Expression) && (value.expr->size > kLargestExpression || value.expr->depth > 8 * kMaxNesting))
-    fail(e.location, "this expression exceeds the limit of {} instructions or {} levels", kMaxInstructions, kMaxNesting);
+    fail(e.location, "this expression exceeds the limit of {} instructions or {} levels", kMaxInstructions,
+         kMaxNesting);
   return value;
 }
 
@@ -117,7 +118,8 @@ std::optional<Value> Translator::lookUpGlobal(const Syntax& name) {
   if (found == script_.globals.end())
     return std::nullopt;
   // Python reads the last assignment above the use; a macro may also use one below it.
-  const auto after = std::ranges::find_if(found->second, [&](const auto& entry) { return entry.first.line >= name.location.line; });
+  const auto after =
+      std::ranges::find_if(found->second, [&](const auto& entry) { return entry.first.line >= name.location.line; });
   if (after == found->second.begin() && unboundNames_ == Unbound::Introduce)
     return std::nullopt;
   const auto& [where, syntax] = after == found->second.begin() ? *after : *(after - 1);
@@ -187,7 +189,8 @@ Value Translator::chain(const Syntax& e) {
     }
     const bool compares = isComparison(symbol.text);
     if (compares && !previous.is(Kind::None))
-      result = typer_.binary("and", result, typer_.binary(symbol.text, previous, operand, symbol.location), symbol.location);
+      result =
+          typer_.binary("and", result, typer_.binary(symbol.text, previous, operand, symbol.location), symbol.location);
     else
       result = typer_.binary(symbol.text, result, operand, symbol.location);
     previous = compares ? std::move(operand) : Value{};
@@ -203,7 +206,8 @@ Value Translator::member(const Syntax& e, const Value& object) {
   case Kind::Builtin:
     if (object.text.empty())
       return {.kind = Kind::Builtin, .text = e.text};
-    return {.kind = Kind::Builtin, .text = syntaxArena_.copy(std::string_view(fmt::format("{}.{}", object.text, e.text)))};
+    return {.kind = Kind::Builtin,
+            .text = syntaxArena_.copy(std::string_view(fmt::format("{}.{}", object.text, e.text)))};
   case Kind::Namespace:
     if (e.text == "pi" || e.text == "e" || e.text == "inf") {
       const double finite = e.text == "pi" ? std::numbers::pi : std::numbers::e;
@@ -237,7 +241,8 @@ Value Translator::subscript(const Syntax& e) {
   if (position < -size || position >= size)
     fail(e[1].location, "index {} is out of range for {} items", position, size);
   const int64_t wrapped = floorMod(position, size);
-  return isVector ? Value::of(b.lane(object.expr, static_cast<int>(wrapped))) : object.items[static_cast<size_t>(wrapped)];
+  return isVector ? Value::of(b.lane(object.expr, static_cast<int>(wrapped)))
+                  : object.items[static_cast<size_t>(wrapped)];
 }
 
 Value Translator::call(const Syntax& e) {

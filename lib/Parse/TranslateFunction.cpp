@@ -26,7 +26,8 @@ template <typename F> void forEachAssignedName(const Syntax& s, const F& visit) 
     visit(s[0], value);
   for (size_t i = 0; s[0].is(SyntaxKind::Tuple) && i < s[0].parts.size(); ++i)
     if (s[0][i].is(SyntaxKind::Name))
-      visit(s[0][i], value != nullptr && value->is(SyntaxKind::Tuple) && i < value->parts.size() ? value->parts[i] : nullptr);
+      visit(s[0][i],
+            value != nullptr && value->is(SyntaxKind::Tuple) && i < value->parts.size() ? value->parts[i] : nullptr);
 }
 
 bool isHostKind(std::string_view kind) { return kind == "llvm" || kind == "c" || kind == "stackvm"; }
@@ -141,7 +142,8 @@ void Translator::parameters(const Syntax& definition) {
   for (size_t i = 0; i < given.size(); ++i) {
     const Syntax& annotation = (*given[i])[0];
     b.location = given[i]->location;
-    if (annotation.headName() == "Buffer" && !annotation.is(SyntaxKind::Attribute) && !annotation.is(SyntaxKind::Name)) {
+    if (annotation.headName() == "Buffer" && !annotation.is(SyntaxKind::Attribute) &&
+        !annotation.is(SyntaxKind::Name)) {
       bufferParameter(i, Arguments(annotation), 0);
       names_.define(given[i]->text, Value::of(function_->parameters[i].buffer));
     }
@@ -242,7 +244,8 @@ std::vector<Expr> Translator::callArguments(std::string_view callee, std::span<c
     std::vector<std::string_view> known;
     for (const auto& entry : signatures_)
       known.push_back(entry.first);
-    fail(where, "there is no function named '{}', and calls outside the module are not supported{}", callee, suggestion(callee, known));
+    fail(where, "there is no function named '{}', and calls outside the module are not supported{}", callee,
+         suggestion(callee, known));
   }
   const std::vector<DataType>& types = found->second.parameters;
   if (values.size() < types.size())
@@ -270,7 +273,8 @@ Value Translator::callFunction(std::string_view name, const Arguments& args) {
 Value Translator::callPacked(std::string_view /*name*/, const Arguments& args) {
   const std::string_view kernel = evaluate(args.at(0, "name")).asString();
   if (kernel != "__tvm_set_device")
-    emit(b.launch(kernel, callArguments(kernel, evaluateAll(args.positional.subspan(args.positional.empty() ? 0 : 1)), args.location)));
+    emit(b.launch(kernel, callArguments(kernel, evaluateAll(args.positional.subspan(args.positional.empty() ? 0 : 1)),
+                                        args.location)));
   return {};
 }
 
@@ -280,11 +284,14 @@ Value Translator::expandMacro(const Syntax& definition, const Arguments& args) {
     fail(args.location, "the macro '{}' is recursive, or expands past the limit", definition.text);
   const auto parameters = definition[1].parts;
   if (args.positional.size() > parameters.size())
-    fail(args.location, "'{}' takes {} arguments, but is given {}", definition.text, parameters.size(), args.positional.size());
+    fail(args.location, "'{}' takes {} arguments, but is given {}", definition.text, parameters.size(),
+         args.positional.size());
   std::vector<Value> values;
   for (const Syntax* parameter : parameters) {
     const Syntax* given = args.find(values.size(), parameter->text);
-    values.push_back(evaluate(given == nullptr && parameter->parts[1] != nullptr ? (*parameter)[1] : args.at(values.size(), parameter->text)));
+    values.push_back(evaluate(given == nullptr && parameter->parts[1] != nullptr
+                                  ? (*parameter)[1]
+                                  : args.at(values.size(), parameter->text)));
   }
   const Syntax* hygienic = definition[0].is(SyntaxKind::Call) ? Arguments(definition[0]).find("hygienic") : nullptr;
   const bool hidesNames = names_.find(definition.text) == nullptr && (hygienic == nullptr || hygienic->text == "True");
@@ -304,7 +311,8 @@ Value Translator::expandMacro(const Syntax& definition, const Arguments& args) {
       result = evaluate((*last)[0]);
   };
   const Stmt expansion = scoped(read, hidesNames);
-  if (result.is(Kind::Expression) && !expansion->isEmpty()) { // Its statements must stay under any guard around the call.
+  if (result.is(Kind::Expression) &&
+      !expansion->isEmpty()) { // Its statements must stay under any guard around the call.
     std::vector<Expr> parts;
     for (const Stmt s : statementsOf(expansion)) {
       if (s->kind != StmtKind::Let)

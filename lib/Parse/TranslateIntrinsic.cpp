@@ -33,10 +33,11 @@ constexpr std::array<Alias, 16> kAliases{{{"Div", Op::Div},
 
 /// GLSL.std.450 instruction numbers.
 constexpr std::array<std::pair<int, std::string_view>, 32> kGlslNames{
-    {{1, "round"}, {2, "round"}, {3, "trunc"},  {4, "abs"},    {5, "abs"},    {8, "floor"},  {9, "ceil"},  {13, "sin"},
-     {14, "cos"},  {15, "tan"},  {16, "asin"},  {17, "acos"},  {18, "atan"},  {19, "sinh"},  {20, "cosh"}, {21, "tanh"},
-     {22, "asinh"}, {23, "acosh"}, {24, "atanh"}, {25, "atan2"}, {26, "pow"}, {27, "exp"},   {28, "log"},  {29, "exp2"},
-     {30, "log2"}, {31, "sqrt"}, {32, "rsqrt"}, {37, "min"},   {39, "min"},   {40, "max"},   {42, "max"},  {50, "fma"}}};
+    {{1, "round"}, {2, "round"}, {3, "trunc"},  {4, "abs"},    {5, "abs"},    {8, "floor"},  {9, "ceil"},
+     {13, "sin"},  {14, "cos"},  {15, "tan"},   {16, "asin"},  {17, "acos"},  {18, "atan"},  {19, "sinh"},
+     {20, "cosh"}, {21, "tanh"}, {22, "asinh"}, {23, "acosh"}, {24, "atanh"}, {25, "atan2"}, {26, "pow"},
+     {27, "exp"},  {28, "log"},  {29, "exp2"},  {30, "log2"},  {31, "sqrt"},  {32, "rsqrt"}, {37, "min"},
+     {39, "min"},  {40, "max"},  {42, "max"},   {50, "fma"}}};
 
 std::optional<Alias> findOperation(std::string_view name) {
   if (const std::optional<Op> op = operationNamed(name); op && familyOf(*op) != OpFamily::Structure)
@@ -57,7 +58,8 @@ std::string plainName(std::string_view name) {
   std::string plain(name);
   if (name.starts_with("atomic") && name.size() > 6 && name[6] != '_') {
     plain.insert(6, "_");
-    std::ranges::transform(plain, plain.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; });
+    std::ranges::transform(plain, plain.begin(),
+                           [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; });
   }
   if (!findOperation(plain) && plain.ends_with('f'))
     plain.pop_back();
@@ -69,45 +71,110 @@ std::string plainName(std::string_view name) {
 std::span<const Translator::Builtin> Translator::builtins() {
   using T = Translator;
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"axis.spatial", &T::blockAxis}, {"axis.reduce", &T::blockAxis}, {"axis.remap", &T::blockAxis},
-      {"axis.S", &T::blockAxis}, {"axis.R", &T::blockAxis}, {"axis.scan", &T::blockAxis}, {"axis.opaque", &T::blockAxis},
-      {"reads", &T::ignored}, {"writes", &T::ignored}, {"block_attr", &T::ignored}, {"sblock_attr", &T::ignored},
-      {"realize", &T::ignored}, {"prefetch", &T::ignored}, {"preflattened_buffer", &T::ignored}, {"func_name", &T::ignored},
-      {"Cast", &T::conversion}, {"cast", &T::conversion}, {"reinterpret", &T::conversion}, {"const", &T::conversion},
-      {"IntImm", &T::conversion}, {"FloatImm", &T::conversion},
-      {"evaluate", &T::simpleStatement}, {"ret", &T::simpleStatement}, {"Return", &T::simpleStatement},
-      {"thread_return", &T::simpleStatement}, {"break_loop", &T::simpleStatement}, {"continue_loop", &T::simpleStatement},
-      {"Assert", &T::simpleStatement}, {"assume", &T::simpleStatement}, {"where", &T::simpleStatement},
-      {"buffer_store", &T::simpleStatement}, {"tvm_storage_sync", &T::simpleStatement},
-      {"let", &T::letBinding}, {"Let", &T::letBinding}, {"LetStmt", &T::letBinding}, {"bind", &T::letBinding}, {"Bind", &T::letBinding},
-      {"Buffer", &T::declareBuffer}, {"buffer_decl", &T::declareBuffer}, {"decl_buffer", &T::declareBuffer},
-      {"alloc_buffer", &T::declareBuffer}, {"sblock_alloc_buffer", &T::declareBuffer}, {"alloc_shared", &T::declareBuffer},
-      {"alloc_local", &T::declareBuffer}, {"local_scalar", &T::declareBuffer}, {"shared_scalar", &T::declareBuffer},
-      {"decl_scalar", &T::declareBuffer}, {"allocate", &T::allocateRaw}, {"allocate_const", &T::allocateRaw},
+      {"axis.spatial", &T::blockAxis},
+      {"axis.reduce", &T::blockAxis},
+      {"axis.remap", &T::blockAxis},
+      {"axis.S", &T::blockAxis},
+      {"axis.R", &T::blockAxis},
+      {"axis.scan", &T::blockAxis},
+      {"axis.opaque", &T::blockAxis},
+      {"reads", &T::ignored},
+      {"writes", &T::ignored},
+      {"block_attr", &T::ignored},
+      {"sblock_attr", &T::ignored},
+      {"realize", &T::ignored},
+      {"prefetch", &T::ignored},
+      {"preflattened_buffer", &T::ignored},
+      {"func_name", &T::ignored},
+      {"Cast", &T::conversion},
+      {"cast", &T::conversion},
+      {"reinterpret", &T::conversion},
+      {"const", &T::conversion},
+      {"IntImm", &T::conversion},
+      {"FloatImm", &T::conversion},
+      {"evaluate", &T::simpleStatement},
+      {"ret", &T::simpleStatement},
+      {"Return", &T::simpleStatement},
+      {"thread_return", &T::simpleStatement},
+      {"break_loop", &T::simpleStatement},
+      {"continue_loop", &T::simpleStatement},
+      {"Assert", &T::simpleStatement},
+      {"assume", &T::simpleStatement},
+      {"where", &T::simpleStatement},
+      {"buffer_store", &T::simpleStatement},
+      {"tvm_storage_sync", &T::simpleStatement},
+      {"let", &T::letBinding},
+      {"Let", &T::letBinding},
+      {"LetStmt", &T::letBinding},
+      {"bind", &T::letBinding},
+      {"Bind", &T::letBinding},
+      {"Buffer", &T::declareBuffer},
+      {"buffer_decl", &T::declareBuffer},
+      {"decl_buffer", &T::declareBuffer},
+      {"alloc_buffer", &T::declareBuffer},
+      {"sblock_alloc_buffer", &T::declareBuffer},
+      {"alloc_shared", &T::declareBuffer},
+      {"alloc_local", &T::declareBuffer},
+      {"local_scalar", &T::declareBuffer},
+      {"shared_scalar", &T::declareBuffer},
+      {"decl_scalar", &T::declareBuffer},
+      {"allocate", &T::allocateRaw},
+      {"allocate_const", &T::allocateRaw},
       {"match_buffer", &T::matchBuffer},
-      {"launch_thread", &T::launchThread}, {"env_thread", &T::launchThread}, {"attr", &T::attribute}, {"device_entry", &T::attribute},
-      {"cta_id", &T::threadIds}, {"thread_id", &T::threadIds}, {"warp_id", &T::threadIds}, {"lane_id", &T::threadIds},
-      {"func_attr", &T::functionAttributes}, {"target", &T::target}, {"call_packed", &T::callPacked}, {"tvm_call_packed", &T::callPacked},
-      {"min_value", &T::typeLimit}, {"max_value", &T::typeLimit}, {"infinity", &T::typeLimit},
-      {"Ramp", &T::vector}, {"ramp", &T::vector}, {"Broadcast", &T::vector}, {"broadcast", &T::vector}, {"Shuffle", &T::vector},
-      {"shuffle", &T::vector}, {"vector", &T::vector}, {"lane", &T::vector}, {"vectorlow", &T::vector}, {"vectorhigh", &T::vector},
+      {"launch_thread", &T::launchThread},
+      {"env_thread", &T::launchThread},
+      {"attr", &T::attribute},
+      {"device_entry", &T::attribute},
+      {"cta_id", &T::threadIds},
+      {"thread_id", &T::threadIds},
+      {"warp_id", &T::threadIds},
+      {"lane_id", &T::threadIds},
+      {"func_attr", &T::functionAttributes},
+      {"target", &T::target},
+      {"call_packed", &T::callPacked},
+      {"tvm_call_packed", &T::callPacked},
+      {"min_value", &T::typeLimit},
+      {"max_value", &T::typeLimit},
+      {"infinity", &T::typeLimit},
+      {"Ramp", &T::vector},
+      {"ramp", &T::vector},
+      {"Broadcast", &T::vector},
+      {"broadcast", &T::vector},
+      {"Shuffle", &T::vector},
+      {"shuffle", &T::vector},
+      {"vector", &T::vector},
+      {"lane", &T::vector},
+      {"vectorlow", &T::vector},
+      {"vectorhigh", &T::vector},
       {"vectorcombine", &T::vector},
-      {"call_intrin", &T::namedCall}, {"call_extern", &T::namedCall}, {"call_pure_extern", &T::namedCall},
+      {"call_intrin", &T::namedCall},
+      {"call_extern", &T::namedCall},
+      {"call_pure_extern", &T::namedCall},
       {"call_spirv_pure_glsl450", &T::namedCall},
-      {"var", &T::helperValue}, {"buffer_var", &T::helperValue}, {"meta_var", &T::helperValue}, {"likely", &T::helperValue},
-      {"Range", &T::helperValue}, {"Range.from_min_extent", &T::helperValue}, {"comm_reducer", &T::helperValue},
-      {"address_of", &T::helperValue}, {"float", &T::helperValue}, {"tvm_warp_activemask", &T::helperValue},
+      {"var", &T::helperValue},
+      {"buffer_var", &T::helperValue},
+      {"meta_var", &T::helperValue},
+      {"likely", &T::helperValue},
+      {"Range", &T::helperValue},
+      {"Range.from_min_extent", &T::helperValue},
+      {"comm_reducer", &T::helperValue},
+      {"address_of", &T::helperValue},
+      {"float", &T::helperValue},
+      {"tvm_warp_activemask", &T::helperValue},
       {"tvm_thread_invariant", &T::helperValue},
-      {"tvm_thread_allreduce", &T::allreduce}, {"thread_allreduce", &T::allreduce},
+      {"tvm_thread_allreduce", &T::allreduce},
+      {"thread_allreduce", &T::allreduce},
   });
   return kBuiltins;
 }
 
 void Translator::unknownBuiltin(std::string_view name, Location where) {
-  for (const std::string_view prefix : {"tvm_", "ptx", "cuda", "mma_", "simdgroup", "call_", "q_multiply", "texture", "vscale"})
+  for (const std::string_view prefix :
+       {"tvm_", "ptx", "cuda", "mma_", "simdgroup", "call_", "q_multiply", "texture", "vscale"})
     if (name.starts_with(prefix))
       fail(where, "T.{} is not supported", name);
-  std::vector<std::string_view> known{"ceildiv", "float16", "float32", "float64", "int32", "int64", "uint32", "sblock", "block"};
+  std::vector<std::string_view> known{"ceildiv", "float16", "float32", "float64", "int32",
+                                      "int64",   "uint32",  "sblock",  "block"};
   for (const Builtin& builtin : builtins())
     known.push_back(builtin.name);
   for (const OpInfo& info : kOperations)
@@ -148,8 +215,10 @@ Value Translator::operation(std::string_view name, std::span<const Value> operan
   const Op op = found->op;
   if (familyOf(op) == OpFamily::Atomic)
     return atomic(op, operands, where);
-  if ((op == Op::And || op == Op::Or || op == Op::Min || op == Op::Max) && operands.size() > 2 && operands.size() <= kMaxLanes)
-    return operation(name, std::array{operation(name, operands.first(operands.size() - 1), where), operands.back()}, where);
+  if ((op == Op::And || op == Op::Or || op == Op::Min || op == Op::Max) && operands.size() > 2 &&
+      operands.size() <= kMaxLanes)
+    return operation(name, std::array{operation(name, operands.first(operands.size() - 1), where), operands.back()},
+                     where);
   requireOperands(name, operands.size(), static_cast<size_t>(infoOf(op).operands), where);
   if (familyOf(op) == OpFamily::Collective)
     return collective(op, operands, where);
@@ -157,7 +226,8 @@ Value Translator::operation(std::string_view name, std::span<const Value> operan
     return Value::of(b.apply(op, {typer_.toType(operands[0], op == Op::PackHalf ? kFloat32 : kUInt32)}));
   if (op == Op::Fmod && !typer_.apply(Op::Add, operands, where)->type.isFloat())
     return Value::of(typer_.apply(Op::Mod, operands, where));
-  return Value::of(found->swaps ? typer_.apply(op, {operands[1], operands[0]}, where) : typer_.apply(op, operands, where));
+  return Value::of(found->swaps ? typer_.apply(op, {operands[1], operands[0]}, where)
+                                : typer_.apply(op, operands, where));
 }
 
 Value Translator::atomic(Op op, std::span<const Value> operands, Location where) {
@@ -166,7 +236,8 @@ Value Translator::atomic(Op op, std::span<const Value> operands, Location where)
   if (address == nullptr || address->op != Op::AddressOf)
     operands[0].mismatch("T.address_of(element)");
   const DataType type = address->buffer->type;
-  const bool suitsFloats = op == Op::AtomicAdd || op == Op::AtomicMin || op == Op::AtomicMax || op == Op::AtomicExchange;
+  const bool suitsFloats =
+      op == Op::AtomicAdd || op == Op::AtomicMin || op == Op::AtomicMax || op == Op::AtomicExchange;
   if (type.isVector() || (type.isFloat() ? !suitsFloats : !type.isInteger()))
     fail(where, "T.{} is not supported on {}", infoOf(op).name, type.name());
   std::vector<Expr> args(address->args.begin(), address->args.end());
@@ -222,7 +293,8 @@ Value Translator::dotProduct(std::span<const Value> operands, Location where) {
     if (!packed->type.isInteger() || packed->type.bytes() != kLanes)
       operand.mismatch("four 8-bit integers");
     const DataType bytes = (packed->type.bits == 8 ? packed->type : kInt8).withLanes(kLanes);
-    parts.insert(parts.end(), {b.var("bytes", kInt32.withLanes(kLanes)), b.cast(kInt32.withLanes(kLanes), b.reinterpret(bytes, packed))});
+    parts.insert(parts.end(), {b.var("bytes", kInt32.withLanes(kLanes)),
+                               b.cast(kInt32.withLanes(kLanes), b.reinterpret(bytes, packed))});
   }
   Expr sum = operands.size() == 3 ? typer_.toType(operands[2], kInt32) : b.integer(0);
   for (int i = 0; i < kLanes; ++i)
@@ -233,16 +305,21 @@ Value Translator::dotProduct(std::span<const Value> operands, Location where) {
 
 Value Translator::conversion(std::string_view name, const Arguments& args) {
   args.allow(2, {"dtype", "value"});
-  const bool typeIsLast = name == "cast" || name == "const" || (args.find("dtype") != nullptr && !args.positional.empty());
+  const bool typeIsLast =
+      name == "cast" || name == "const" || (args.find("dtype") != nullptr && !args.positional.empty());
   const Value value = evaluate(args.at(typeIsLast ? 0 : 1, "value"));
   if (name == "const" && args.find(1, "dtype") == nullptr)
     return Value::of(typer_.toExpr(value));
   const DataType type = evaluate(args.at(typeIsLast ? 1 : 0, "dtype")).asType();
   if (name != "reinterpret")
-    return Value::of(name == "Cast" || name == "cast" ? typer_.construct(value.is(Kind::Int) ? Value::of(typer_.toExpr(value)) : value, type) : typer_.construct(value, type));
+    return Value::of(name == "Cast" || name == "cast"
+                         ? typer_.construct(value.is(Kind::Int) ? Value::of(typer_.toExpr(value)) : value, type)
+                         : typer_.construct(value, type));
   const Expr bits = typer_.toExpr(value);
-  if (!type.isNumeric() || !bits->type.isNumeric() || type.isBool() || bits->type.isBool() || type.bytes() != bits->type.bytes())
-    fail(args.location, "cannot reinterpret {} as {}: they must be numbers of one size", bits->type.name(), type.name());
+  if (!type.isNumeric() || !bits->type.isNumeric() || type.isBool() || bits->type.isBool() ||
+      type.bytes() != bits->type.bytes())
+    fail(args.location, "cannot reinterpret {} as {}: they must be numbers of one size", bits->type.name(),
+         type.name());
   return Value::of(b.reinterpret(type, bits));
 }
 
@@ -252,7 +329,8 @@ Value Translator::typeLimit(std::string_view name, const Arguments& args) {
     fail(args.location, "{} has no {}", type.name(), name);
   if (name == "infinity")
     return Value::of(b.real(HUGE_VAL, type));
-  return Value::of(b.broadcast(b.constant(name == "min_value" ? lowestOf(type.element()) : highestOf(type.element())), type.lanes));
+  return Value::of(
+      b.broadcast(b.constant(name == "min_value" ? lowestOf(type.element()) : highestOf(type.element())), type.lanes));
 }
 
 Value Translator::vector(std::string_view name, const Arguments& args) {
@@ -267,11 +345,15 @@ Value Translator::vector(std::string_view name, const Arguments& args) {
   if (name == "Ramp" || name == "ramp" || name == "Broadcast" || name == "broadcast") {
     requireOperands(name, values.size(), name.ends_with("amp") ? 3 : 2, args.location);
     const int lanes = laneCount(values.back().asConstant());
-    const DataType type = typer_.apply(Op::Select, {Value::of(b.boolean(true)), values[0], values[values.size() - 2]}, args.location)->type.element();
+    const DataType type =
+        typer_.apply(Op::Select, {Value::of(b.boolean(true)), values[0], values[values.size() - 2]}, args.location)
+            ->type.element();
     const Expr base = typer_.toType(values[0], type);
     if (values.size() == 3 && type.isBool())
       values[0].mismatch("a number");
-    return Value::of(values.size() == 2 || lanes == 1 ? b.broadcast(base, lanes) : b.apply(Op::Ramp, type.withLanes(lanes), {base, typer_.toType(values[1], type)}));
+    return Value::of(values.size() == 2 || lanes == 1
+                         ? b.broadcast(base, lanes)
+                         : b.apply(Op::Ramp, type.withLanes(lanes), {base, typer_.toType(values[1], type)}));
   }
   const bool picks = !name.starts_with("vector");
   if (picks)
@@ -279,7 +361,8 @@ Value Translator::vector(std::string_view name, const Arguments& args) {
   std::vector<Expr> lanes;
   for (const Value& source : picks ? values[0].asList() : values) {
     const Expr whole = typer_.toExpr(source);
-    if (!whole->type.isNumeric() || whole->has(kHasEffect) || (!lanes.empty() && whole->type.element() != lanes[0]->type))
+    if (!whole->type.isNumeric() || whole->has(kHasEffect) ||
+        (!lanes.empty() && whole->type.element() != lanes[0]->type))
       source.mismatch("numbers of one type, with no call among them");
     for (int i = 0; i < whole->type.lanes; ++i)
       lanes.push_back(b.lane(whole, i));
@@ -310,7 +393,8 @@ Value Translator::namedCall(std::string_view name, const Arguments& args) {
     const int64_t number = values[namePosition].asConstant();
     const auto known = std::ranges::find(kGlslNames, number, &std::pair<int, std::string_view>::first);
     if (number == kFindUMsb)
-      result = typer_.binary("-", {.kind = Kind::Int, .integer = 31}, operation("clz", operands, args.location), args.location);
+      result = typer_.binary("-", {.kind = Kind::Int, .integer = 31}, operation("clz", operands, args.location),
+                             args.location);
     else if (known != kGlslNames.end())
       result = operation(known->second, operands, args.location);
     else
@@ -334,7 +418,8 @@ Value Translator::helperValue(std::string_view name, const Arguments& args) {
   const Syntax& first = args.at(0, "value");
   if (name == "comm_reducer") {
     const Value identities = evaluate(args.at(1, "identity"));
-    if (!first.is(SyntaxKind::Lambda) || first.parts.size() != 2 * identities.asList().size() + 1 || first.parts.size() == 1)
+    if (!first.is(SyntaxKind::Lambda) || first.parts.size() != 2 * identities.asList().size() + 1 ||
+        first.parts.size() == 1)
       fail(first.location, "a reducer needs a lambda with two parameters for each identity");
     return {.kind = Kind::Reducer, .syntax = &first, .items = {identities.asList().begin(), identities.asList().end()}};
   }
@@ -407,7 +492,8 @@ Value Translator::allreduce(std::string_view name, const Arguments& args) {
   emit(b.allreduce(vars, exprs, axes));
   for (size_t i = 0; isTvms && i < count; ++i) {
     const Value& given = values[count + 2 + i];
-    const Expr destination = given.is(Kind::Expression) && given.expr->op == Op::Cast ? given.expr->args[0] : given.expr;
+    const Expr destination =
+        given.is(Kind::Expression) && given.expr->op == Op::Cast ? given.expr->args[0] : given.expr;
     if (destination == nullptr || destination->op != Op::Load)
       given.mismatch("a buffer's element to hold the result");
     store(destination->buffer, destination->args, results.items[i]);

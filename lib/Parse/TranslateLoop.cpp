@@ -62,16 +62,19 @@ LoopInfo Translator::loopInfo(std::string_view kind, const Arguments& args, size
   constexpr std::array<std::string_view, 5> kKinds{"serial", "parallel", "vectorized", "unroll", "thread_binding"};
   const auto found = std::ranges::find(kKinds, kind == "range" ? "serial" : kind);
   if (found == kKinds.end())
-    fail(args.location, "a loop runs over range, T.grid or T.serial and its like, not over '{}'{}", kind, suggestion(kind, kKinds));
+    fail(args.location, "a loop runs over range, T.grid or T.serial and its like, not over '{}'{}", kind,
+         suggestion(kind, kKinds));
   LoopInfo loop{static_cast<LoopKind>(found - kKinds.begin())};
   if (loop.kind == LoopKind::Thread)
     loop.axis = axisNamed(evaluate(args.at(firstOption, "thread")));
   if (const Syntax* unroll = args.find("unroll"); unroll != nullptr && loop.kind == LoopKind::Serial)
     loop.kind = evaluate(*unroll).asConstant() != 0 ? LoopKind::Unrolled : LoopKind::Serial;
   const Syntax* annotations = args.find("annotations");
-  for (size_t i = 0; annotations != nullptr && annotations->is(SyntaxKind::Dict) && i < annotations->parts.size(); i += 2)
+  for (size_t i = 0; annotations != nullptr && annotations->is(SyntaxKind::Dict) && i < annotations->parts.size();
+       i += 2)
     if ((*annotations)[i].text == "pragma_auto_unroll_max_step")
-      loop.unrollSteps = static_cast<uint16_t>(std::clamp<int64_t>(evaluate((*annotations)[i + 1]).asConstant(), 0, UINT16_MAX));
+      loop.unrollSteps =
+          static_cast<uint16_t>(std::clamp<int64_t>(evaluate((*annotations)[i + 1]).asConstant(), 0, UINT16_MAX));
   return loop;
 }
 
@@ -88,14 +91,16 @@ void Translator::forLoop(const Syntax& s) {
     args.allow(SIZE_MAX);
     for (const Value& extent : evaluateAll(args.positional)) {
       const bool hasStart = extent.is(Kind::List) && extent.items.size() == 2;
-      ranges.push_back(hasStart ? rangeOf(extent.items[0], typer_.binary("+", extent.items[0], extent.items[1], s.location))
-                                : rangeOf(extent));
+      ranges.push_back(hasStart
+                           ? rangeOf(extent.items[0], typer_.binary("+", extent.items[0], extent.items[1], s.location))
+                           : rangeOf(extent));
     }
   } else {
     args.allow(3, {"start", "stop", "step", "thread", "annotations", "unroll"});
     const bool hasStop = args.find(1, "stop") != nullptr && !args.at(1, "stop").is(SyntaxKind::String);
     loop = loopInfo(kind, args, hasStop ? 2 : 1);
-    const Value first = args.find(0, "start") != nullptr || !hasStop ? evaluate(args.at(0, "start")) : Value{.kind = Kind::Int};
+    const Value first =
+        args.find(0, "start") != nullptr || !hasStop ? evaluate(args.at(0, "start")) : Value{.kind = Kind::Int};
     ranges.push_back(hasStop ? rangeOf(first, evaluate(args.at(1, "stop"))) : rangeOf({.kind = Kind::Int}, first));
     if (const Syntax* stride = args.find(loop.kind == LoopKind::Thread ? SIZE_MAX : 2, "step"))
       step = index(*stride);
@@ -149,7 +154,8 @@ Value Translator::threadIds(std::string_view name, const Arguments& args) {
     const Axis axis = (name == "cta_id" ? kBlockAxes : kThreadAxes)[ids.items.size()];
     const int scale = name == "warp_id" ? kWarpSize : 1;
     const Value range = rangeOf(Value::of(b.mul(typer_.toIndex(extent), scale)));
-    ids.items.push_back(Value::of(b.floorDiv(openLoop(takeName("id"), range, nullptr, LoopInfo::thread(axis)).expr, scale)));
+    ids.items.push_back(
+        Value::of(b.floorDiv(openLoop(takeName("id"), range, nullptr, LoopInfo::thread(axis)).expr, scale)));
   }
   return ids.items.size() == 1 ? ids.items[0] : ids;
 }
@@ -195,7 +201,8 @@ Value Translator::addBlockAxis(char kind, const Value& range, Expr value, Locati
   BlockHeader& header = currentBlock(where);
   const Expr extent = range.items[1].expr;
   const DataType type = extent->type.bits > value->type.bits ? extent->type : value->type;
-  BlockAxis axis{b.var(takeName("v"), type), kind, b.cast(type, value), b.cast(type, range.items[0].expr), b.cast(type, extent)};
+  BlockAxis axis{b.var(takeName("v"), type), kind, b.cast(type, value), b.cast(type, range.items[0].expr),
+                 b.cast(type, extent)};
   for (const BlockAxis& earlier : header.axes)
     for (Expr* part : {&axis.value, &axis.min, &axis.extent})
       if (usesVar(*part, earlier.var))
@@ -209,7 +216,8 @@ Value Translator::blockAxis(std::string_view name, const Arguments& args) {
   if (name != "axis.remap") {
     const char otherKind = name == "axis.reduce" || name == "axis.R" ? 'R' : 'O';
     const Value range = rangeOf(evaluate(args.at(0, "dom")));
-    return addBlockAxis(name == "axis.spatial" || name == "axis.S" ? 'S' : otherKind, range, index(args.at(1, "binding")), args.location);
+    return addBlockAxis(name == "axis.spatial" || name == "axis.S" ? 'S' : otherKind, range,
+                        index(args.at(1, "binding")), args.location);
   }
   const std::string_view kinds = evaluate(args.at(0, "kinds")).asString();
   const Value loops = evaluate(args.at(1, "bindings"));
@@ -219,7 +227,8 @@ Value Translator::blockAxis(std::string_view name, const Arguments& args) {
   for (const Value& loop : loops.asList()) {
     if (!loopRanges_.contains(loop.expr))
       loop.mismatch("a loop's variable");
-    axes.items.push_back(addBlockAxis(kinds[axes.items.size()], Value(loopRanges_[loop.expr]), loop.expr, args.location));
+    axes.items.push_back(
+        addBlockAxis(kinds[axes.items.size()], Value(loopRanges_[loop.expr]), loop.expr, args.location));
   }
   return axes.items.size() == 1 ? axes.items[0] : axes;
 }

@@ -70,7 +70,13 @@ void Translator::statement(const Syntax& s) {
     const Value current = evaluate(s[0]);
     if (current.is(Kind::Expression) && current.expr->has(kHasEffect))
       fail(s.location, "the target of '{}=' has a call in it; assign that to a name first", s.text);
-    return assign(s[0], typer_.binary(s.text, current.is(Kind::Buffer) ? Value::of(b.load(current.buffer, indicesOf(current, Syntax{SyntaxKind::Number, s.location, "0", {}}))) : current, evaluate(s[1]), s.location));
+    return assign(
+        s[0], typer_.binary(s.text,
+                            current.is(Kind::Buffer)
+                                ? Value::of(b.load(current.buffer,
+                                                   indicesOf(current, Syntax{SyntaxKind::Number, s.location, "0", {}})))
+                                : current,
+                            evaluate(s[1]), s.location));
   }
   case SyntaxKind::For: return forLoop(s);
   case SyntaxKind::While:
@@ -82,7 +88,8 @@ void Translator::statement(const Syntax& s) {
     }));
   case SyntaxKind::If: return branch(s);
   case SyntaxKind::With:
-    if (const std::string_view name = s[0].headName(); s[0].is(SyntaxKind::Call) && (name == "block" || name == "sblock"))
+    if (const std::string_view name = s[0].headName();
+        s[0].is(SyntaxKind::Call) && (name == "block" || name == "sblock"))
       return block(Arguments(s[0]), s[2]);
     if (s[0].headName() == "init") {
       BlockHeader& header = currentBlock(s.location);
@@ -99,9 +106,11 @@ void Translator::statement(const Syntax& s) {
       statements(s[2]);
     }));
   case SyntaxKind::Return:
-    if (const Value value = s.parts[0] != nullptr ? evaluate(s[0]) : Value{}; !value.is(Kind::None) && !function_->returnType.isVoid())
+    if (const Value value = s.parts[0] != nullptr ? evaluate(s[0]) : Value{};
+        !value.is(Kind::None) && !function_->returnType.isVoid())
       return emit(b.stmt(StmtKind::Return, {typer_.toType(value, function_->returnType)}));
-    else if (!value.is(Kind::None) && !(value.isNumber() && isConstant(typer_.toExpr(value), 0))) // 0 is TVM's "no error".
+    else if (!value.is(Kind::None) &&
+             !(value.isNumber() && isConstant(typer_.toExpr(value), 0))) // 0 is TVM's "no error".
       fail(s.location, "'{}' returns a value, but has no return type; add one such as '-> T.int32'", function_->name);
     return emit(b.stmt(StmtKind::Return));
   case SyntaxKind::Assert: return assertion(s[0], s.parts[1]);
@@ -149,7 +158,8 @@ void Translator::assignment(const Syntax& s) {
   const bool isSubscripted = annotation->is(SyntaxKind::Subscript);
   if (annotation->headName() == "let" && s.parts[2] != nullptr) {
     const Value value = evaluate(s[2]);
-    const Expr typed = isSubscripted ? typer_.toType(value, annotationType(annotation->parts[1], s)) : typer_.toExpr(value);
+    const Expr typed =
+        isSubscripted ? typer_.toType(value, annotationType(annotation->parts[1], s)) : typer_.toExpr(value);
     return names_.define(s[0].text, Value::of(defineLet(s[0].text, typed)));
   }
   const DataType type = annotationType(annotation, s);
@@ -188,14 +198,17 @@ void Translator::assignName(const Syntax& target, Value value, std::optional<Dat
   const Value* current = names_.find(target.text);
   if (value.is(Kind::Expression) && unbound_.contains(value.expr)) {
     // The body repeats the declaration of a size or a parameter that the signature uses.
-    const bool repeats = current != nullptr && current->is(Kind::Expression) && current->expr->op == Op::Var && suite_->open.empty();
+    const bool repeats =
+        current != nullptr && current->is(Kind::Expression) && current->expr->op == Op::Var && suite_->open.empty();
     if (!repeats && (current == nullptr || !current->is(Kind::Variable)))
       names_.define(target.text, std::move(value));
     return;
   }
   if (!value.isNumber() || value.syntax != nullptr) // T.meta_var leaves its syntax.
     return names_.define(target.text, std::move(value));
-  const bool isStorage = current != nullptr && (current->is(Kind::Variable) || (current->is(Kind::Buffer) && current->items.empty() && constantSize(current->buffer) == 1));
+  const bool isStorage = current != nullptr &&
+                         (current->is(Kind::Variable) ||
+                          (current->is(Kind::Buffer) && current->items.empty() && constantSize(current->buffer) == 1));
   if (isStorage && (!declared || declared == current->buffer->type))
     return store(current->buffer, std::vector(current->buffer->shape.size(), b.integer(0)), value);
   const Expr typed = declared ? typer_.toType(value, *declared) : typer_.toExpr(value);
@@ -253,7 +266,8 @@ Value Translator::letBinding(std::string_view name, const Arguments& args) {
   const std::string_view own = takeName("v");
   const Syntax* annotation = args.find(1, "type_annotation");
   const Value given = evaluate(value);
-  const Expr typed = annotation != nullptr ? typer_.toType(given, annotationType(annotation, value)) : typer_.toExpr(given);
+  const Expr typed =
+      annotation != nullptr ? typer_.toType(given, annotationType(annotation, value)) : typer_.toExpr(given);
   return {.kind = Kind::Expression, .expr = defineLet(own, typed), .syntax = &value};
 }
 
@@ -285,7 +299,9 @@ Value Translator::simpleStatement(std::string_view name, const Arguments& args) 
   } else {
     const Value scope = evaluate(args.at(0, "storage_scope"));
     if (scope.asString() != "warp" && scope.text != "shared" && scope.text != "shared.dyn")
-      fail(scope.location, R"(a barrier of scope "{}" is not supported: Vulkan has only "shared" and "warp"; split the kernel)", scope.text);
+      fail(scope.location,
+           R"(a barrier of scope "{}" is not supported: Vulkan has only "shared" and "warp"; split the kernel)",
+           scope.text);
     emit(b.barrier(scope.text == "warp" ? BarrierScope::Subgroup : BarrierScope::Workgroup));
   }
   return {};

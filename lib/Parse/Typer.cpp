@@ -17,10 +17,10 @@ struct BinaryOperator {
 };
 
 constexpr std::array<BinaryOperator, 20> kOperators{
-    {{"+", Op::Add},    {"*", Op::Mul},   {"-", Op::Sub},    {"//", Op::FloorDiv}, {"%", Op::FloorMod},
-     {"<", Op::Lt},     {"<=", Op::Le},   {">", Op::Lt, true}, {">=", Op::Le, true}, {"==", Op::Eq},
-     {"!=", Op::Ne},    {"and", Op::And}, {"or", Op::Or},    {"/", Op::Div},       {"&", Op::BitAnd},
-     {"|", Op::BitOr},  {"^", Op::BitXor}, {"<<", Op::Shl},  {">>", Op::Shr},      {"**", Op::Pow}}};
+    {{"+", Op::Add},   {"*", Op::Mul},    {"-", Op::Sub},      {"//", Op::FloorDiv}, {"%", Op::FloorMod},
+     {"<", Op::Lt},    {"<=", Op::Le},    {">", Op::Lt, true}, {">=", Op::Le, true}, {"==", Op::Eq},
+     {"!=", Op::Ne},   {"and", Op::And},  {"or", Op::Or},      {"/", Op::Div},       {"&", Op::BitAnd},
+     {"|", Op::BitOr}, {"^", Op::BitXor}, {"<<", Op::Shl},     {">>", Op::Shr},      {"**", Op::Pow}}};
 
 bool isReal(const Value& literal) { return literal.is(Kind::Float) || literal.is(Kind::HugeInt); }
 double realOf(const Value& literal) { return isReal(literal) ? literal.real : static_cast<double>(literal.integer); }
@@ -30,7 +30,8 @@ bool fits(const Value& literal, DataType type) {
     return type.isFloat() || (type.element() == kUInt64 && literal.integer != 0);
   if (type.isFloat() || literal.is(Kind::Float))
     return type.isFloat();
-  return Scalar::ofInt(type.element(), literal.integer).asInt() == literal.integer && (type.isSigned() || literal.integer >= 0);
+  return Scalar::ofInt(type.element(), literal.integer).asInt() == literal.integer &&
+         (type.isSigned() || literal.integer >= 0);
 }
 
 DataType promote(DataType a, DataType b) {
@@ -58,11 +59,14 @@ Value foldLiterals(Op op, const Value& a, const Value& b, Location where) {
     return (x != 0) == (op == Op::And) ? b : a;
   const bool isFloat = isReal(a) || isReal(b) || op == Op::Div || (op == Op::Pow && y < 0);
   if (isFloat && (op == Op::FloorDiv || op == Op::FloorMod))
-    return fromScalar(Scalar::ofFloat(kFloat64, op == Op::FloorDiv ? std::floor(x / y) : x - y * std::floor(x / y)), where);
+    return fromScalar(Scalar::ofFloat(kFloat64, op == Op::FloorDiv ? std::floor(x / y) : x - y * std::floor(x / y)),
+                      where);
   if ((isFloat && familyOf(op) == OpFamily::Integer) || ((op == Op::Shl || op == Op::Shr) && (y < 0 || y > 63)))
     fail(where, "these operands do not suit {}", infoOf(op).name);
   const DataType type = isFloat ? kFloat64 : kInt64;
-  const auto scalar = [&](const Value& v) { return isFloat ? Scalar::ofFloat(type, realOf(v)) : Scalar::ofInt(type, v.integer); };
+  const auto scalar = [&](const Value& v) {
+    return isFloat ? Scalar::ofFloat(type, realOf(v)) : Scalar::ofInt(type, v.integer);
+  };
   const std::array reals{Scalar::ofFloat(kFloat64, x), Scalar::ofFloat(kFloat64, op == Op::Shl ? std::exp2(y) : y)};
   const bool mayOverflow = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Shl || op == Op::Pow;
   if (!isFloat && mayOverflow &&
@@ -101,7 +105,9 @@ void checkOperands(Op op, Exprs args, Location where) {
 
 } // namespace
 
-Expr Typer::toExpr(const Value& value) { return value.is(Kind::Expression) ? value.expr : toType(value, typeOf(value)); }
+Expr Typer::toExpr(const Value& value) {
+  return value.is(Kind::Expression) ? value.expr : toType(value, typeOf(value));
+}
 
 Expr Typer::toType(const Value& value, DataType type) {
   const DataType own = typeOf(value);
@@ -113,7 +119,8 @@ Expr Typer::toType(const Value& value, DataType type) {
     return b.broadcast(b.cast(type.withLanes(own.lanes), value.expr), type.lanes);
   if (value.is(Kind::HugeInt) && !fits(value, type))
     fail(value.location, "this integer does not fit {}", type.name());
-  return isReal(value) && (value.is(Kind::Float) || type.isFloat()) ? b.real(value.real, type) : b.integer(value.integer, type);
+  return isReal(value) && (value.is(Kind::Float) || type.isFloat()) ? b.real(value.real, type)
+                                                                    : b.integer(value.integer, type);
 }
 
 Expr Typer::construct(const Value& value, DataType type) {
@@ -197,7 +204,8 @@ Expr Typer::apply(Op op, ListOf<Value> operands, Location where) {
   } else if (type.isBool() && !isChoice && op != Op::Eq && op != Op::Ne) {
     return applyToBools(op, operands, type, where);
   } else if (family == OpFamily::Integer && type.isFloat()) {
-    fail(where, "{} takes integers, not {}{}", infoOf(op).name, type.name(), isDivision(op) ? "; use T.floor or T.fmod" : "");
+    fail(where, "{} takes integers, not {}{}", infoOf(op).name, type.name(),
+         isDivision(op) ? "; use T.floor or T.fmod" : "");
   }
   std::array<Expr, 3> storage{};
   const std::span<Expr> args = std::span(storage).first(operands.size());

@@ -16,13 +16,29 @@ const Value* Value::find(std::string_view key) const {
 }
 
 void Value::mismatch(std::string_view wanted) const {
-  constexpr std::array<std::string_view, 20> kNames{
-      "None",       "an integer", "an integer past int64", "a float",    "a bool",
-      "a string",   "a list",     "a dict",                "",           "a buffer",
-      "a variable", "a range",    "a builtin",             "a module",   "a module",
-      "a function", "a macro",    "a reducer",             "a thread that was never launched", "a target"};
+  constexpr std::array<std::string_view, 20> kNames{"None",
+                                                    "an integer",
+                                                    "an integer past int64",
+                                                    "a float",
+                                                    "a bool",
+                                                    "a string",
+                                                    "a list",
+                                                    "a dict",
+                                                    "",
+                                                    "a buffer",
+                                                    "a variable",
+                                                    "a range",
+                                                    "a builtin",
+                                                    "a module",
+                                                    "a module",
+                                                    "a function",
+                                                    "a macro",
+                                                    "a reducer",
+                                                    "a thread that was never launched",
+                                                    "a target"};
   if (is(Kind::Expression))
-    fail(location, "expected {}, found {} value of type {}", wanted, expr->op == Op::Const ? "a" : "a run-time", expr->type.name());
+    fail(location, "expected {}, found {} value of type {}", wanted, expr->op == Op::Const ? "a" : "a run-time",
+         expr->type.name());
   if (is(Kind::Builtin))
     fail(location, "expected {}, found T.{}", wanted, text);
   fail(location, "expected {}, found {}", wanted, kNames[static_cast<size_t>(kind)]);
@@ -43,8 +59,9 @@ int64_t Value::asConstant() const {
 }
 
 DataType Value::asType() const {
-  constexpr std::array<std::string_view, 13> kKnown{"bool",   "int8",   "int16",   "int32",   "int64",   "uint8",   "uint16",
-                                                    "uint32", "uint64", "float16", "float32", "float64", "bfloat16"};
+  constexpr std::array<std::string_view, 13> kKnown{"bool",    "int8",    "int16",   "int32",  "int64",
+                                                    "uint8",   "uint16",  "uint32",  "uint64", "float16",
+                                                    "float32", "float64", "bfloat16"};
   if (!is(Kind::String) && !is(Kind::Builtin))
     mismatch("a data type");
   if (const std::optional<DataType> type = typeNamed(text))

@@ -9,25 +9,26 @@ namespace tirc {
 struct Value {
   enum class Kind : uint8_t {
     None,
-    Int,       ///< A bare literal, or arithmetic among those: `integer`.
-    HugeInt,   ///< One past int64: `real`, and `integer` if uint64 holds it.
-    Float,     ///< `real`.
-    Bool,      ///< `integer`.
-    String,    ///< `text`.
-    List,      ///< `items`.
-    Dict,      ///< `items`: keys and values in turn.
+    Int,        ///< A bare literal, or arithmetic among those: `integer`.
+    HugeInt,    ///< One past int64: `real`, and `integer` if uint64 holds it.
+    Float,      ///< `real`.
+    Bool,       ///< `integer`.
+    String,     ///< `text`.
+    List,       ///< `items`.
+    Dict,       ///< `items`: keys and values in turn.
     Expression, ///< `expr`.
-    Buffer,    ///< `buffer`. A match of one of its regions has `items`: a Range for each dimension, and `integer` its rank.
-    Variable,  ///< A name that is assigned more than once: `buffer`, of one element.
-    Range,     ///< `items` {min, extent}.
-    Builtin,   ///< `text` is a path under the TIR namespace, empty for the namespace itself.
-    Namespace, ///< Any other module.
-    Module,    ///< The class that holds the functions.
-    Function,  ///< `text`.
-    Macro,     ///< `syntax`.
-    Reducer,   ///< `syntax` is its lambda; `items` its identities.
-    Thread,    ///< One that is not launched yet: `text` is its tag.
-    Target,    ///< `items` as for a Dict.
+    Buffer,     ///< `buffer`. A match of one of its regions has `items`: a Range for each dimension, and `integer` its
+                ///< rank.
+    Variable,   ///< A name that is assigned more than once: `buffer`, of one element.
+    Range,      ///< `items` {min, extent}.
+    Builtin,    ///< `text` is a path under the TIR namespace, empty for the namespace itself.
+    Namespace,  ///< Any other module.
+    Module,     ///< The class that holds the functions.
+    Function,   ///< `text`.
+    Macro,      ///< `syntax`.
+    Reducer,    ///< `syntax` is its lambda; `items` its identities.
+    Thread,     ///< One that is not launched yet: `text` is its tag.
+    Target,     ///< `items` as for a Dict.
   };
 
   Kind kind = Kind::None;

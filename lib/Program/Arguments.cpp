@@ -13,7 +13,9 @@ using Tensor = std::shared_ptr<HostTensor>;
 
 class Binder {
 public:
-  explicit Binder(const Signature& signature) : signature_(signature), bound_{std::vector<Scalar>(signature.scalarSlots), std::vector<Tensor>(signature.parameters.size())} {}
+  explicit Binder(const Signature& signature)
+      : signature_(signature),
+        bound_{std::vector<Scalar>(signature.scalarSlots), std::vector<Tensor>(signature.parameters.size())} {}
 
   void take(const EntryParameter& parameter, size_t position, const Argument& argument) {
     if (const Scalar* scalar = std::get_if<Scalar>(&argument)) {
@@ -35,7 +37,8 @@ public:
     for (bool learned = true; learned;) {
       learned = false;
       for (size_t i = 0; i < bound_.tensors.size(); ++i)
-        if (const auto& shape = signature_.parameters[i].shape; shape && bound_.tensors[i] && shape->size() == bound_.tensors[i]->shape.size())
+        if (const auto& shape = signature_.parameters[i].shape;
+            shape && bound_.tensors[i] && shape->size() == bound_.tensors[i]->shape.size())
           for (size_t axis = 0; axis < shape->size(); ++axis)
             learned |= !isKnown((*shape)[axis]) && solve((*shape)[axis], bound_.tensors[i]->shape[axis]);
     }
@@ -47,7 +50,8 @@ public:
         checkShape(signature_.parameters[i], *bound_.tensors[i]);
     for (size_t i = 0; i < bound_.tensors.size(); ++i) {
       const EntryParameter& parameter = signature_.parameters[i];
-      if (parameter.isTensor ? !bound_.tensors[i] && !parameter.isWritten && missing == Missing::AllocateOutputs : bound_.scalars[parameter.slot].type.isVoid())
+      if (parameter.isTensor ? !bound_.tensors[i] && !parameter.isWritten && missing == Missing::AllocateOutputs
+                             : bound_.scalars[parameter.slot].type.isVoid())
         fail("argument '{}' (position {}) of '{}' is missing", parameter.name, i, signature_.name);
     }
     for (const EntryParameter& size : signature_.sizes)
@@ -95,11 +99,13 @@ private:
 
   void checkShape(const EntryParameter& parameter, const HostTensor& tensor) const {
     if (std::cmp_less(tensor.size(), parameter.leastElements))
-      fail("argument '{}' must have at least {} elements, not {}", parameter.name, parameter.leastElements, tensor.size());
+      fail("argument '{}' must have at least {} elements, not {}", parameter.name, parameter.leastElements,
+           tensor.size());
     if (!parameter.shape)
       return;
     if (parameter.shape->size() != tensor.shape.size())
-      fail("argument '{}' must have {} dimensions, but its shape is {}", parameter.name, parameter.shape->size(), shapeText(tensor.shape));
+      fail("argument '{}' must have {} dimensions, but its shape is {}", parameter.name, parameter.shape->size(),
+           shapeText(tensor.shape));
     std::vector<int64_t> wanted = tensor.shape;
     for (size_t axis = 0; axis < wanted.size(); ++axis)
       if (isKnown((*parameter.shape)[axis]))
@@ -122,8 +128,10 @@ private:
 
   void checkAliasing() const {
     for (size_t i = 0; i < bound_.tensors.size() && signature_.noAlias; ++i)
-      if (signature_.parameters[i].isWritten && bound_.tensors[i] && std::ranges::count(bound_.tensors, bound_.tensors[i]) > 1)
-        fail("argument '{}' is passed twice, but '{}' is marked noalias", signature_.parameters[i].name, signature_.name);
+      if (signature_.parameters[i].isWritten && bound_.tensors[i] &&
+          std::ranges::count(bound_.tensors, bound_.tensors[i]) > 1)
+        fail("argument '{}' is passed twice, but '{}' is marked noalias", signature_.parameters[i].name,
+             signature_.name);
   }
 
   const Signature& signature_;
@@ -156,7 +164,8 @@ std::vector<std::variant<Scalar, HostTensor*>> inOrder(const Signature& signatur
   return values;
 }
 
-Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots, const std::function<Scalar(const HostExpr&, int64_t)>& load) {
+Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots,
+                const std::function<Scalar(const HostExpr&, int64_t)>& load) {
   const auto operand = [&](size_t i) { return evaluate(e.args[i], slots, load); };
   switch (e.op) {
   case Op::Const: return Scalar::ofBits(e.type, e.value);
@@ -164,7 +173,8 @@ Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots, const std::fun
   case Op::Load: return load(e, operand(0).asInt());
   case Op::IfThenElse: return operand(operand(0).bits != 0 ? 1 : 2);
   case Op::And:
-  case Op::Or: return (operand(0).bits != 0) == (e.op == Op::Or) ? Scalar::ofBits(kBool, e.op == Op::Or ? 1 : 0) : operand(1);
+  case Op::Or:
+    return (operand(0).bits != 0) == (e.op == Op::Or) ? Scalar::ofBits(kBool, e.op == Op::Or ? 1 : 0) : operand(1);
   default: break;
   }
   std::array<Scalar, 3> operands;

@@ -26,12 +26,14 @@ enum class Missing : uint8_t {
 
 /// Checks types and shapes, and works out the symbolic sizes. `arguments` has one entry for each parameter, and may
 /// have one for each size after those.
-Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments, Missing missing = Missing::AllocateOutputs);
+Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments,
+                       Missing missing = Missing::AllocateOutputs);
 
 /// One value for each parameter, then one for each size.
 std::vector<std::variant<Scalar, HostTensor*>> inOrder(const Signature& signature, const Bindings& bindings);
 
 /// Evaluates an expression over scalar slots. `load` reads an element of a buffer slot.
-Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots, const std::function<Scalar(const HostExpr&, int64_t)>& load = nullptr);
+Scalar evaluate(const HostExpr& e, std::span<const Scalar> slots,
+                const std::function<Scalar(const HostExpr&, int64_t)>& load = nullptr);
 
 } // namespace tirc

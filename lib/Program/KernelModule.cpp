@@ -41,10 +41,13 @@ uint32_t subjectOf(const Instruction& instruction) {
 
 class Extractor {
 public:
-  Extractor(const Program& program, const KernelInterface& kernel) : kernel_(kernel), all_(instructionsOf(program.code)) {
-    const auto entry = std::ranges::find_if(all_, [&](const Instruction& i) { return i.op() == OpEntryPoint && i.text(2) == kernel.name; });
+  Extractor(const Program& program, const KernelInterface& kernel)
+      : kernel_(kernel), all_(instructionsOf(program.code)) {
+    const auto entry = std::ranges::find_if(
+        all_, [&](const Instruction& i) { return i.op() == OpEntryPoint && i.text(2) == kernel.name; });
     function_ = entry != all_.end() ? entry->operand(1) : 0;
-    const auto start = std::ranges::find_if(all_, [&](const Instruction& i) { return i.op() == OpFunction && i.operand(1) == function_; });
+    const auto start = std::ranges::find_if(
+        all_, [&](const Instruction& i) { return i.op() == OpFunction && i.operand(1) == function_; });
     const auto end = std::ranges::find(start, all_.end(), OpFunctionEnd, &Instruction::op);
     if (end == all_.end())
       fail("the program is damaged: it has no code for kernel '{}'", kernel.name);
@@ -67,7 +70,8 @@ public:
     writeCapabilities(controls);
     for (const Instruction& instruction : declarations_) {
       const uint32_t subject = subjectOf(instruction);
-      if (instruction.op() == OpCapability || instruction.op() == OpExtension || (subject != 0 && !used_.contains(subject)))
+      if (instruction.op() == OpCapability || instruction.op() == OpExtension ||
+          (subject != 0 && !used_.contains(subject)))
         continue;
       words_.insert(words_.end(), instruction.words.begin(), instruction.words.end());
       if (instruction.op() == OpExecutionMode)
@@ -90,7 +94,8 @@ private:
     for (const Instruction& instruction : declarations_) {
       if (instruction.op() != OpCapability)
         continue;
-      const auto* info = std::ranges::find(kCapabilities, static_cast<spv::Capability>(instruction.operand(0)), &CapabilityInfo::capability);
+      const auto* info = std::ranges::find(kCapabilities, static_cast<spv::Capability>(instruction.operand(0)),
+                                           &CapabilityInfo::capability);
       if (info != kCapabilities.end() && !kernel_.features.has(info->feature))
         continue;
       appendInstruction(words_, OpCapability, instruction.operand(0));

@@ -17,7 +17,8 @@ bool isScalar(DataType type) { return type.isNumeric() && !type.isVector(); }
 
 bool isWellTyped(const HostExpr& e) {
   const auto all = [&](size_t from, DataType type) {
-    return std::all_of(e.args.begin() + static_cast<ptrdiff_t>(from), e.args.end(), [&](const HostExpr& arg) { return arg.type == type; });
+    return std::all_of(e.args.begin() + static_cast<ptrdiff_t>(from), e.args.end(),
+                       [&](const HostExpr& arg) { return arg.type == type; });
   };
   const DataType first = e.args[0].type;
   switch (familyOf(e.op)) {
@@ -45,12 +46,15 @@ struct EntryChecker {
     else if (e.op == Op::Load)
       require(mayLoad && e.args.size() == 1 && e.value < signature.bufferSlots, "a load is malformed");
     else
-      require(isComputable(e.op) && std::cmp_equal(e.args.size(), infoOf(e.op).operands) && isWellTyped(e), "an operation is malformed");
+      require(isComputable(e.op) && std::cmp_equal(e.args.size(), infoOf(e.op).operands) && isWellTyped(e),
+              "an operation is malformed");
   }
 
   void check(const EntryParameter& parameter) const {
-    require(parameter.slot < (parameter.isTensor ? signature.bufferSlots : signature.scalarSlots), "a parameter has no slot");
-    require(isScalar(parameter.type) || (parameter.isTensor && !parameter.shape && parameter.type.isVoid()), "a parameter has no type");
+    require(parameter.slot < (parameter.isTensor ? signature.bufferSlots : signature.scalarSlots),
+            "a parameter has no slot");
+    require(isScalar(parameter.type) || (parameter.isTensor && !parameter.shape && parameter.type.isVoid()),
+            "a parameter has no type");
     if (parameter.shape)
       for (const HostExpr& extent : *parameter.shape)
         check(extent, false);
@@ -88,18 +92,23 @@ struct EntryChecker {
 
 void checkKernel(const KernelInterface& kernel) {
   constexpr uint32_t kMostScalarBytes = 1U << 24U;
-  require(kernel.scalarBytes % 4 == 0 && kernel.scalarBytes <= kMostScalarBytes, "a kernel's scalars have an impossible size");
-  const auto fits = [&](uint64_t offset, int bytes) { return offset + static_cast<uint64_t>(std::max(bytes, 4)) <= kernel.scalarBytes; };
+  require(kernel.scalarBytes % 4 == 0 && kernel.scalarBytes <= kMostScalarBytes,
+          "a kernel's scalars have an impossible size");
+  const auto fits = [&](uint64_t offset, int bytes) {
+    return offset + static_cast<uint64_t>(std::max(bytes, 4)) <= kernel.scalarBytes;
+  };
   for (const KernelScalar& scalar : kernel.scalars)
     require(isScalar(scalar.type) && fits(scalar.offset, scalar.type.bytes()), "a kernel's scalar is out of place");
   uint32_t next = 0;
   bool isPacking = false;
   for (const KernelBuffer& buffer : kernel.buffers) {
-    require(buffer.binding == next && (buffer.packedOffsetAt ? fits(*buffer.packedOffsetAt, 4) : !isPacking), "a kernel's buffer is out of place");
+    require(buffer.binding == next && (buffer.packedOffsetAt ? fits(*buffer.packedOffsetAt, 4) : !isPacking),
+            "a kernel's buffer is out of place");
     isPacking = buffer.packedOffsetAt.has_value();
     next += isPacking ? 0 : 1;
   }
-  require(!kernel.scalarBinding || *kernel.scalarBinding == next + (isPacking ? 1 : 0), "a kernel's scalars are out of place");
+  require(!kernel.scalarBinding || *kernel.scalarBinding == next + (isPacking ? 1 : 0),
+          "a kernel's scalars are out of place");
   require(std::ranges::count(kernel.workgroup, 0U) == 0, "a kernel has no threads");
 }
 
@@ -137,7 +146,8 @@ void Plan::check() const {
   std::ranges::for_each(kernels, checkKernel);
   for (const Entry& each : entries) {
     const EntryChecker checker{*this, each.signature};
-    require(each.signature.scalarSlots <= kMostSlots && each.signature.bufferSlots <= kMostSlots, "it has too many slots");
+    require(each.signature.scalarSlots <= kMostSlots && each.signature.bufferSlots <= kMostSlots,
+            "it has too many slots");
     for (const EntryParameter& parameter : each.signature.parameters)
       checker.check(parameter);
     for (const EntryParameter& size : each.signature.sizes) {

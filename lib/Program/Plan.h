@@ -27,9 +27,9 @@ struct HostStep {
     While,    ///< exprs {condition}; `body`.
     Break,
     Continue,
-    Return,   ///< exprs {} or {value}.
-    Assert,   ///< exprs {condition}; `text` is the message.
-    Launch,   ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
+    Return, ///< exprs {} or {value}.
+    Assert, ///< exprs {condition}; `text` is the message.
+    Launch, ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
   };
 
   Kind kind = Kind::Let;

@@ -12,38 +12,48 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 /// Two levels for each nested step, and one for each nested operation.
 constexpr int kDeepest = 8 * kMaxNesting;
-constexpr std::array<std::string_view, 11> kStepNames{"let", "allocate", "store", "if", "for", "while", "break", "continue", "return", "assert", "launch"};
+constexpr std::array<std::string_view, 11> kStepNames{"let",   "allocate", "store",  "if",     "for",   "while",
+                                                      "break", "continue", "return", "assert", "launch"};
 
 /// Each record lists its fields once, for both directions. A field that is false or empty is left out.
 template <typename Io> void fields(Io& io, HostStep& step) {
-  io("step", step.kind)("line", step.location.line)("column", step.location.column)("slot", step.slot)("type", step.type);
+  io("step", step.kind)("line", step.location.line)("column", step.location.column)("slot", step.slot)("type",
+                                                                                                       step.type);
   io("text", step.text)("values", step.exprs)("buffers", step.buffers)("body", step.body)("else", step.otherwise);
 }
 
 template <typename Io> void fields(Io& io, EntryParameter& parameter) {
-  io("name", parameter.name)("type", parameter.type)("slot", parameter.slot)("tensor", parameter.isTensor)("shape", parameter.shape);
+  io("name", parameter.name)("type", parameter.type)("slot", parameter.slot)("tensor", parameter.isTensor)(
+      "shape", parameter.shape);
   io("least_elements", parameter.leastElements)("read", parameter.isRead)("written", parameter.isWritten);
 }
 
 template <typename Io> void fields(Io& io, Entry& entry) {
   Signature& signature = entry.signature;
-  io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots", signature.scalarSlots);
+  io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots",
+                                                                                           signature.scalarSlots);
   io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("body", entry.body);
 }
 
 template <typename Io> void fields(Io& io, KernelBuffer& buffer) {
-  io("name", buffer.name)("binding", buffer.binding)("read", buffer.isRead)("written", buffer.isWritten)("packed_offset_at", buffer.packedOffsetAt);
+  io("name", buffer.name)("binding", buffer.binding)("read", buffer.isRead)("written", buffer.isWritten)(
+      "packed_offset_at", buffer.packedOffsetAt);
 }
 
-template <typename Io> void fields(Io& io, KernelScalar& scalar) { io("name", scalar.name)("type", scalar.type)("offset", scalar.offset); }
+template <typename Io> void fields(Io& io, KernelScalar& scalar) {
+  io("name", scalar.name)("type", scalar.type)("offset", scalar.offset);
+}
 
 template <typename Io> void fields(Io& io, KernelInterface& kernel) {
-  io("name", kernel.name)("workgroup", kernel.workgroup)("subgroup_size", kernel.subgroupSize)("shared_bytes", kernel.sharedBytes);
+  io("name", kernel.name)("workgroup", kernel.workgroup)("subgroup_size", kernel.subgroupSize)("shared_bytes",
+                                                                                               kernel.sharedBytes);
   io("features", kernel.features)("has_loops", kernel.hasLoops)("buffers", kernel.buffers)("scalars", kernel.scalars);
   io("scalar_bytes", kernel.scalarBytes)("scalar_binding", kernel.scalarBinding);
 }
 
-template <typename Io> void fields(Io& io, Plan& plan) { io("source", plan.sourceName)("entries", plan.entries)("kernels", plan.kernels); }
+template <typename Io> void fields(Io& io, Plan& plan) {
+  io("source", plan.sourceName)("entries", plan.entries)("kernels", plan.kernels);
+}
 
 struct Writer {
   Json object = Json::object();
@@ -113,7 +123,9 @@ struct Reader {
 
   static void read(const Json& json, HostStep::Kind& kind) {
     const auto* found = std::ranges::find(kStepNames, json.get<std::string>());
-    kind = known(found != kStepNames.end() ? std::optional(static_cast<HostStep::Kind>(found - kStepNames.begin())) : std::nullopt, json);
+    kind = known(found != kStepNames.end() ? std::optional(static_cast<HostStep::Kind>(found - kStepNames.begin()))
+                                           : std::nullopt,
+                 json);
   }
 
   static void read(const Json& json, FeatureSet& features) {
@@ -175,7 +187,8 @@ Plan Plan::fromJson(std::string_view text) {
       return true;
     });
     if (json.at("version") != kFormatVersion)
-      fail("the program has format version {}, and this tirc reads version {}", json.at("version").dump(), kFormatVersion);
+      fail("the program has format version {}, and this tirc reads version {}", json.at("version").dump(),
+           kFormatVersion);
     Reader::read(json, plan);
   } catch (const Json::exception& error) {
     fail("the program's launch plan is damaged: {}", error.what());

@@ -26,7 +26,8 @@ std::string checksumOf(const Words& code, std::string_view plan) {
 
 bool comesBeforeStrings(spv::Op op) {
   using enum spv::Op;
-  return op == OpCapability || op == OpExtension || op == OpExtInstImport || op == OpMemoryModel || op == OpEntryPoint || op == OpExecutionMode;
+  return op == OpCapability || op == OpExtension || op == OpExtInstImport || op == OpMemoryModel ||
+         op == OpEntryPoint || op == OpExecutionMode;
 }
 
 } // namespace

@@ -17,6 +17,8 @@ struct Program {
   static bool looksCompiled(std::string_view bytes);
 };
 
-inline std::string bytesOf(const Words& words) { return {reinterpret_cast<const char*>(words.data()), 4 * words.size()}; }
+inline std::string bytesOf(const Words& words) {
+  return {reinterpret_cast<const char*>(words.data()), 4 * words.size()};
+}
 
 } // namespace tirc

@@ -17,12 +17,14 @@ void Machine::fault(const Thread& thread, const std::string& what) const {
   if (group_ == nullptr)
     fail(location_, "{}", what);
   const Ids& ids = thread.ids;
-  fail(location_, "{}, in thread ({}, {}, {}) of workgroup ({}, {}, {})", what, ids[3], ids[4], ids[5], ids[0], ids[1], ids[2]);
+  fail(location_, "{}, in thread ({}, {}, {}) of workgroup ({}, {}, {})", what, ids[3], ids[4], ids[5], ids[0], ids[1],
+       ids[2]);
 }
 
 Scalar Machine::defined(Datum datum, std::string_view use, const Thread& thread) const {
   if (datum.taint != nullptr)
-    fault(thread, fmt::format("{} depends on an element of '{}' that was never written, read at line {}", use, datum.taint->buffer, datum.taint->location.line));
+    fault(thread, fmt::format("{} depends on an element of '{}' that was never written, read at line {}", use,
+                              datum.taint->buffer, datum.taint->location.line));
   return datum.value;
 }
 
@@ -39,20 +41,24 @@ Address Machine::locate(const Buffer* buffer, Exprs indices, Thread& thread, int
     const int64_t index = integer(indices[i], thread, "an index", indices[i]->type.isVector() ? lane / width : 0);
     const int64_t extent = integer(buffer->shape[i], thread, "a shape");
     if (!isConstant(buffer->shape[i], kUnknownExtent) && (index < 0 || index >= extent))
-      fault(thread, fmt::format("index {} is out of range for dimension {} of '{}', whose extent is {}", index, i, buffer->name, extent));
-    element = buffer->strides.empty() ? saturatingAdd(saturatingMul(element, extent), index)
-                                      : saturatingAdd(element, saturatingMul(index, integer(buffer->strides[i], thread, "a stride")));
+      fault(thread, fmt::format("index {} is out of range for dimension {} of '{}', whose extent is {}", index, i,
+                                buffer->name, extent));
+    element = buffer->strides.empty()
+                  ? saturatingAdd(saturatingMul(element, extent), index)
+                  : saturatingAdd(element, saturatingMul(index, integer(buffer->strides[i], thread, "a stride")));
   }
   if (buffer->offset != nullptr)
     element = saturatingAdd(element, integer(buffer->offset, thread, "an offset"));
   const uint64_t pointer = slot(thread, buffer->data).value.bits;
   const int size = buffer->type.element().bytes();
   const auto start = static_cast<int64_t>(pointer & ((uint64_t{1} << kOffsetBits) - 1)) + int64_t{lane % width} * size;
-  const Address address{pointer >> kOffsetBits, saturatingAdd(saturatingMul(element, buffer->type.bytes()), start), buffer};
+  const Address address{pointer >> kOffsetBits, saturatingAdd(saturatingMul(element, buffer->type.bytes()), start),
+                        buffer};
   // Small elements may be reached through the whole word that holds the last of them.
   const int64_t bytes = storages_[address.storage].bytes;
   if (address.offset < 0 || address.offset >= bytes || address.offset + size > roundUp(bytes, 4))
-    fault(thread, fmt::format("element {} of '{}' is out of range: its storage has {} elements", element, buffer->name, bytes / buffer->type.bytes()));
+    fault(thread, fmt::format("element {} of '{}' is out of range: its storage has {} elements", element, buffer->name,
+                              bytes / buffer->type.bytes()));
   if (address.offset % size != 0)
     fault(thread, fmt::format("'{}' does not start at a multiple of its element size", buffer->name));
   return address;
@@ -69,7 +75,8 @@ std::optional<Stamp> Machine::stampOf(const Address& address, const Thread& thre
   const Scope scope = storages_[address.storage].scope;
   if (group_ == nullptr || !group_->function->hasExplicitBarriers || scope == Scope::Local)
     return std::nullopt;
-  return Stamp{launches_, group_->number, thread.index, thread.index / group_->subgroupSize(), group_->epoch, thread.subgroupEpoch, location_.line, isAtomic};
+  return Stamp{launches_,     group_->number,       thread.index,   thread.index / group_->subgroupSize(),
+               group_->epoch, thread.subgroupEpoch, location_.line, isAtomic};
 }
 
 Datum Machine::read(const Address& address, Thread& thread, bool isAtomic) {
@@ -81,19 +88,22 @@ Datum Machine::read(const Address& address, Thread& thread, bool isAtomic) {
   Datum datum;
   for (int i = 0; i < type.bytes(); ++i) {
     const Memory::Byte* byte = own != nullptr ? &own[i] : nullptr;
-    for (const Thread* outer = thread.parent; outer != nullptr && (byte == nullptr || !byte->isWritten); outer = outer->parent)
+    for (const Thread* outer = thread.parent; outer != nullptr && (byte == nullptr || !byte->isWritten);
+         outer = outer->parent)
       if (const auto inherited = outer->locals.find(address.storage); inherited != outer->locals.end())
         byte = inherited->second.find(address.offset + i);
     if (byte != nullptr && byte->isWritten) {
       datum.value.bits |= uint64_t{byte->value} << (8 * i);
       datum.taint = byte->taint != nullptr ? byte->taint : datum.taint;
     } else if (address.offset + i < storages_[address.storage].bytes) {
-      if (unwrittenReads_.empty() || unwrittenReads_.back().location.line != location_.line || unwrittenReads_.back().buffer != address.buffer->name)
+      if (unwrittenReads_.empty() || unwrittenReads_.back().location.line != location_.line ||
+          unwrittenReads_.back().buffer != address.buffer->name)
         unwrittenReads_.push_back({address.buffer->name, location_});
       datum.taint = &unwrittenReads_.back();
     }
     if (const Stamp* other = stamp ? history[i].noteRead(*stamp) : nullptr)
-      fault(thread, fmt::format("data race: nothing orders this read of '{}' after another thread's write at line {}", address.buffer->name, other->line));
+      fault(thread, fmt::format("data race: nothing orders this read of '{}' after another thread's write at line {}",
+                                address.buffer->name, other->line));
   }
   datum.value = Scalar::ofBits(type, datum.value.bits);
   return datum;
@@ -108,8 +118,10 @@ void Machine::write(const Address& address, Datum datum, Thread& thread, bool is
   History* history = stamp ? memory.historyAt(address.offset) : nullptr;
   for (int i = 0; i < datum.value.type.bytes(); ++i) {
     const auto value = static_cast<uint8_t>(datum.value.bits >> (8 * i));
-    if (const Stamp* other = stamp ? history[i].noteWrite(*stamp, !bytes[i].isWritten || bytes[i].value != value) : nullptr)
-      fault(thread, fmt::format("data race: nothing orders this write to '{}' after another thread's access at line {}", address.buffer->name, other->line));
+    if (const Stamp* other =
+            stamp ? history[i].noteWrite(*stamp, !bytes[i].isWritten || bytes[i].value != value) : nullptr)
+      fault(thread, fmt::format("data race: nothing orders this write to '{}' after another thread's access at line {}",
+                                address.buffer->name, other->line));
     bytes[i] = {value, true, datum.taint};
   }
 }

@@ -25,7 +25,9 @@ Op combinerOf(Op op) {
 
 } // namespace
 
-int64_t Machine::integer(Expr e, Thread& thread, std::string_view use, int lane) { return defined(evaluate(e, thread, lane), use, thread).asInt(); }
+int64_t Machine::integer(Expr e, Thread& thread, std::string_view use, int lane) {
+  return defined(evaluate(e, thread, lane), use, thread).asInt();
+}
 
 void Machine::bind(Expr var, Expr value, Thread& thread) {
   for (int lane = 0; lane < var->type.lanes; ++lane) {
@@ -56,7 +58,8 @@ Datum Machine::regroup(Expr e, Thread& thread, int lane) {
   Datum result;
   for (int at = start; at < start + e->type.bits; at += width) {
     const Datum part = evaluate(e->args[0], thread, at / width);
-    result.value.bits |= Scalar::ofBits({DataType::Kind::UInt, static_cast<uint8_t>(width)}, part.value.bits).bits >> (at % width) << (at - start);
+    result.value.bits |= Scalar::ofBits({DataType::Kind::UInt, static_cast<uint8_t>(width)}, part.value.bits).bits >>
+                         (at % width) << (at - start);
     result.taint = part.taint != nullptr ? part.taint : result.taint;
   }
   result.value = Scalar::ofBits(e->type.element(), result.value.bits);
@@ -66,7 +69,8 @@ Datum Machine::regroup(Expr e, Thread& thread, int lane) {
 Datum Machine::atomic(Expr e, Thread& thread, int lane) {
   const Address address = locate(e->buffer, e->indices(), thread, lane);
   const Datum operand = evaluate(e->args.back(), thread, lane);
-  const Datum expected = e->op == Op::AtomicCompareExchange ? evaluate(e->args[e->args.size() - 2], thread, lane) : operand;
+  const Datum expected =
+      e->op == Op::AtomicCompareExchange ? evaluate(e->args[e->args.size() - 2], thread, lane) : operand;
   const Datum old = read(address, thread, true);
   Datum next = operand;
   if (e->op == Op::AtomicCompareExchange)
@@ -85,7 +89,8 @@ Datum Machine::collective(Expr e, Thread& thread, int lane) {
   if (group_ == nullptr)
     fault(thread, fmt::format("'{}' is used outside any thread binding", infoOf(e->op).name));
   const bool isWarp = e->op == Op::WarpLane || e->op == Op::WarpShuffle;
-  const int64_t size = isWarp ? std::max<int64_t>(integer(e->args.back(), thread, "a warp size"), 1) : group_->subgroupSize();
+  const int64_t size =
+      isWarp ? std::max<int64_t>(integer(e->args.back(), thread, "a warp size"), 1) : group_->subgroupSize();
   const auto number = [&](int64_t value) { return Datum{Scalar::ofInt(e->type.element(), value)}; };
   const auto isPeer = [&](const Thread* other) { return other->index / size == thread.index / size; };
   switch (e->op) {
@@ -133,7 +138,10 @@ Datum Machine::evaluate(Expr e, Thread& thread, int lane) {
     return operand(e->args.size() - 1);
   case Op::Ramp: {
     const Datum base = operand(0);
-    return operate(Op::Add, type, std::array{base, operate(Op::Mul, type, std::array{operand(1), Datum{Scalar::ofInt(type, lane)}}, thread)}, thread);
+    return operate(
+        Op::Add, type,
+        std::array{base, operate(Op::Mul, type, std::array{operand(1), Datum{Scalar::ofInt(type, lane)}}, thread)},
+        thread);
   }
   case Op::Broadcast: return operand(0);
   case Op::Vector: return operand(static_cast<size_t>(lane));

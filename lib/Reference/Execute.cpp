@@ -52,7 +52,8 @@ void Machine::executeBlock(Stmt s, const Threads& threads) {
   uint8_t reducedAxes = 0;
   for (size_t i = 0; i < block.axisCount(); ++i)
     if (block.axis(i).kind == 'R')
-      forEachExpr(block.axis(i).value, [&](Expr e) { reducedAxes |= threadVars_.contains(e) ? maskOf(threadVars_.at(e)) : 0; });
+      forEachExpr(block.axis(i).value,
+                  [&](Expr e) { reducedAxes |= threadVars_.contains(e) ? maskOf(threadVars_.at(e)) : 0; });
   const auto runFor = [&](const Threads& some) {
     Threads starting;
     for (Thread* thread : some) {
@@ -60,7 +61,8 @@ void Machine::executeBlock(Stmt s, const Threads& threads) {
       for (size_t i = 0; i < block.axisCount(); ++i) {
         const BlockAxis axis = block.axis(i);
         bind(axis.var, axis.value, *thread);
-        isFirstStep &= axis.kind != 'R' || integer(axis.var, *thread, "an axis") == integer(axis.min, *thread, "an axis");
+        isFirstStep &=
+            axis.kind != 'R' || integer(axis.var, *thread, "an axis") == integer(axis.min, *thread, "an axis");
       }
       if (isFirstStep)
         starting.push_back(thread);
@@ -74,7 +76,9 @@ void Machine::executeBlock(Stmt s, const Threads& threads) {
   // Threads that reduce into one element take turns.
   for (Thread* thread : chosen) {
     Threads row;
-    std::ranges::copy_if(threads, std::back_inserter(row), [&](const Thread* other) { return other != thread && areInOneRow(*thread, *other, reducedAxes); });
+    std::ranges::copy_if(threads, std::back_inserter(row), [&](const Thread* other) {
+      return other != thread && areInOneRow(*thread, *other, reducedAxes);
+    });
     const Threads* outer = std::exchange(sharers_, &row);
     runFor({thread});
     sharers_ = outer;
@@ -110,7 +114,9 @@ void Machine::executeAlloc(const Buffer* buffer, const Threads& threads) {
     std::vector<int64_t> shape;
     for (const Expr extent : buffer->shape)
       shape.push_back(std::max<int64_t>(integer(extent, *thread, "a shape"), 0));
-    most = std::max(most, buffer->scope == Scope::Global ? elementCount(shape) : std::accumulate(shape.begin(), shape.end(), int64_t{1}, saturatingMul));
+    most = std::max(most, buffer->scope == Scope::Global
+                              ? elementCount(shape)
+                              : std::accumulate(shape.begin(), shape.end(), int64_t{1}, saturatingMul));
   }
   const int64_t bytes = std::min(saturatingMul(most, buffer->type.bytes()), int64_t{1} << kOffsetBits);
   const Datum pointer = newStorage(buffer->data, {buffer->name, buffer->scope, bytes});
@@ -127,7 +133,8 @@ void Machine::executeAlloc(const Buffer* buffer, const Threads& threads) {
 
 void Machine::call(const Function& callee, Exprs arguments, const Threads& threads) {
   if (!callee.sizes.empty())
-    fail(location_, "this call does not say what size '{}' of '{}' is; make it a parameter", callee.sizes[0]->name, callee.name);
+    fail(location_, "this call does not say what size '{}' of '{}' is; make it a parameter", callee.sizes[0]->name,
+         callee.name);
   for (Thread* thread : threads) {
     std::vector<Datum> values;
     for (size_t i = 0; i < callee.parameters.size(); ++i)
@@ -157,7 +164,9 @@ void Machine::execute(Stmt s, const Threads& threads) {
   active_ = &threads;
   if (group_ == nullptr && (s->isThreadLoop() || s->kind == StmtKind::Region))
     return launch(s, *threads[0]);
-  const auto forEachThread = [&](const auto& act) { std::ranges::for_each(threads, [&](Thread* thread) { act(*thread); }); };
+  const auto forEachThread = [&](const auto& act) {
+    std::ranges::for_each(threads, [&](Thread* thread) { act(*thread); });
+  };
   switch (s->kind) {
   case StmtKind::Seq: return executeSequence(s, threads);
   case StmtKind::Let:
@@ -196,7 +205,9 @@ void Machine::execute(Stmt s, const Threads& threads) {
   case StmtKind::Assert:
   case StmtKind::Assume:
     if (const Threads failing = split(s->condition(), threads).second; !failing.empty())
-      fault(*failing[0], s->kind == StmtKind::Assume ? "an assumption does not hold" : fmt::format("assertion failed{}{}", s->text.empty() ? "" : ": ", s->text));
+      fault(*failing[0], s->kind == StmtKind::Assume
+                             ? "an assumption does not hold"
+                             : fmt::format("assertion failed{}{}", s->text.empty() ? "" : ": ", s->text));
     return;
   case StmtKind::Block: return executeBlock(s, threads);
   case StmtKind::Barrier: return barrier(s->barrier, threads);

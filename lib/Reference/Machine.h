@@ -46,7 +46,9 @@ struct Workgroup {
   uint32_t epoch = 0;
 
   /// A source that does not pin the size must work with any.
-  [[nodiscard]] uint32_t subgroupSize() const { return function->subgroupSize > 0 ? static_cast<uint32_t>(function->subgroupSize) : 4; }
+  [[nodiscard]] uint32_t subgroupSize() const {
+    return function->subgroupSize > 0 ? static_cast<uint32_t>(function->subgroupSize) : 4;
+  }
 };
 
 struct Address {

@@ -3,7 +3,8 @@
 namespace tirc::reference {
 
 const Stamp* History::noteRead(const Stamp& now) {
-  const bool isSameThread = reads[1].launch == now.launch && reads[1].group == now.group && reads[1].thread == now.thread;
+  const bool isSameThread =
+      reads[1].launch == now.launch && reads[1].group == now.group && reads[1].thread == now.thread;
   // The first reader of a launch's earlier workgroup must not be forgotten: it races with any later write.
   const bool keepsFirst = reads[0].launch == now.launch && reads[0].group != now.group;
   if (!isSameThread && !keepsFirst)

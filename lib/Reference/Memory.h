@@ -32,7 +32,8 @@ struct Stamp {
   [[nodiscard]] bool isConcurrentWith(const Stamp& other) const {
     if (launch != other.launch || (isAtomic && other.isAtomic))
       return false;
-    return group != other.group || (thread != other.thread && epoch == other.epoch && (subgroup != other.subgroup || subgroupEpoch == other.subgroupEpoch));
+    return group != other.group || (thread != other.thread && epoch == other.epoch &&
+                                    (subgroup != other.subgroup || subgroupEpoch == other.subgroupEpoch));
   }
 };
 
@@ -61,7 +62,9 @@ public:
   /// An aligned element never crosses a page, so its bytes follow the first.
   Byte* at(int64_t offset) { return &pages_[offset / kPageBytes][static_cast<size_t>(offset % kPageBytes)]; }
   [[nodiscard]] const Byte* find(int64_t offset) const;
-  History* historyAt(int64_t offset) { return &histories_[offset / kPageBytes][static_cast<size_t>(offset % kPageBytes)]; }
+  History* historyAt(int64_t offset) {
+    return &histories_[offset / kPageBytes][static_cast<size_t>(offset % kPageBytes)];
+  }
   /// Takes over every byte that `other` has written.
   void absorb(const Memory& other);
 

@@ -8,7 +8,8 @@ std::optional<Scalar> Machine::run(const Function& function, std::span<const Inp
   Thread host;
   std::map<HostTensor*, Datum> pointers;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Expr var = i < function.parameters.size() ? function.parameters[i].var : function.sizes[i - function.parameters.size()];
+    const Expr var =
+        i < function.parameters.size() ? function.parameters[i].var : function.sizes[i - function.parameters.size()];
     if (const Scalar* scalar = std::get_if<Scalar>(&inputs[i])) {
       slot(host, var) = {*scalar};
       continue;
@@ -29,7 +30,7 @@ std::optional<Scalar> Machine::run(const Function& function, std::span<const Inp
   else
     execute(function.body, {&host});
   for (const auto& [tensor, pointer] : pointers)
-    for (int64_t at = 0; std::byte & byte : tensor->bytes)
+    for (int64_t at = 0; std::byte& byte : tensor->bytes)
       byte = std::byte{storages_[pointer.value.bits >> kOffsetBits].global.at(at++)->value};
   if (host.state != Thread::State::Returned || !host.result.value.type.isNumeric())
     return std::nullopt;

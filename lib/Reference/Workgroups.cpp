@@ -31,7 +31,8 @@ void Machine::measure(Stmt s, Thread& scratch, VarSet& unknown, Ids& extents) {
     bool isKnown = !usesAny(s->extent(), unknown) && !s->extent()->has(kHasAtomic | kHasCollective);
     forEachAccess(s->extent(), [&](const Access& access) { isKnown &= !unknown.contains(access.buffer->data); });
     int64_t& extent = extents[indexOf(s->loop.axis)];
-    extent = std::max({extent, isKnown ? integer(s->extent(), scratch, "a launch extent") : kThreadsForUnknownExtent, int64_t{0}});
+    extent = std::max(
+        {extent, isKnown ? integer(s->extent(), scratch, "a launch extent") : kThreadsForUnknownExtent, int64_t{0}});
   }
   if (s->children.empty())
     forEachCallee(s, [&](std::string_view name, Stmt) {
@@ -53,10 +54,12 @@ void Machine::launch(Stmt body, Thread& host) {
   std::ranges::replace(extents, -1, 1);
   const int64_t threadCount = saturatingMul(saturatingMul(extents[3], extents[4]), extents[5]);
   if (threadCount > kMostThreads)
-    fail(location_, "a workgroup of {} threads exceeds the reference executor's limit of {}", threadCount, kMostThreads);
+    fail(location_, "a workgroup of {} threads exceeds the reference executor's limit of {}", threadCount,
+         kMostThreads);
   ++launches_;
   for (int64_t number = 0; number < saturatingMul(saturatingMul(extents[0], extents[1]), extents[2]); ++number) {
-    Workgroup group{function_, extents, std::vector<Thread>(static_cast<size_t>(threadCount)), {}, static_cast<uint32_t>(number)};
+    Workgroup group{
+        function_, extents, std::vector<Thread>(static_cast<size_t>(threadCount)), {}, static_cast<uint32_t>(number)};
     Threads threads;
     for (Thread& thread : group.threads) {
       const auto index = static_cast<uint32_t>(threads.size());
@@ -84,7 +87,8 @@ void Machine::bindAxis(Stmt loop, const Threads& threads) {
   for (Thread* thread : threads) {
     const int64_t extent = integer(loop->extent(), *thread, "a launch extent");
     if (extent > group_->extents[indexOf(axis)])
-      fault(*thread, fmt::format("the extent of {} must be known when the kernel is launched", kAxisNames[indexOf(axis)]));
+      fault(*thread,
+            fmt::format("the extent of {} must be known when the kernel is launched", kAxisNames[indexOf(axis)]));
     if (thread->ids[indexOf(axis)] >= extent)
       continue;
     slot(*thread, loop->var()) = {Scalar::ofInt(loop->var()->type, thread->ids[indexOf(axis)])};
@@ -103,9 +107,14 @@ void Machine::forkVirtualThreads(Stmt loop, const Threads& threads) {
   for (Thread* thread : threads) {
     const int64_t extent = integer(loop->extent(), *thread, "a loop's extent");
     if (extent > kMostThreads)
-      fault(*thread, fmt::format("{} virtual threads exceed the reference executor's limit of {}", extent, kMostThreads));
+      fault(*thread,
+            fmt::format("{} virtual threads exceed the reference executor's limit of {}", extent, kMostThreads));
     for (int64_t i = 0; i < extent; ++i) {
-      all.push_back(extent == 1 ? thread : &forks.emplace_back(Thread{thread->slots, {}, thread, thread->ids, thread->index, thread->boundAxes, thread->subgroupEpoch}));
+      all.push_back(
+          extent == 1
+              ? thread
+              : &forks.emplace_back(Thread{
+                    thread->slots, {}, thread, thread->ids, thread->index, thread->boundAxes, thread->subgroupEpoch}));
       slot(*all.back(), loop->var()) = {Scalar::ofInt(loop->var()->type, i)};
     }
   }

@@ -32,7 +32,8 @@ public:
   virtual void upload(const BufferHandle& buffer, std::span<const std::byte> from) = 0;
   /// `to` must stay valid, and the buffer unchanged, until `finish`.
   virtual void download(const BufferHandle& buffer, std::span<std::byte> to) = 0;
-  virtual void launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars, std::array<int64_t, 3> groups) = 0;
+  virtual void launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars,
+                      std::array<int64_t, 3> groups) = 0;
   virtual void finish() = 0;
   /// Drops the work that has not started, after an error.
   virtual void abandon() noexcept = 0;

@@ -10,7 +10,8 @@ namespace tirc {
 using Kind = HostStep::Kind;
 
 Invocation::Invocation(Executor& executor, const Plan& plan, const Entry& entry, Bindings bindings)
-    : executor_(executor), plan_(plan), entry_(entry), scalars_(std::move(bindings.scalars)), buffers_(entry.signature.bufferSlots) {
+    : executor_(executor), plan_(plan), entry_(entry), scalars_(std::move(bindings.scalars)),
+      buffers_(entry.signature.bufferSlots) {
   std::map<const HostTensor*, std::shared_ptr<Storage>> storages;
   for (size_t i = 0; i < bindings.tensors.size(); ++i) {
     const std::shared_ptr<HostTensor>& tensor = bindings.tensors[i];
@@ -89,7 +90,9 @@ void Invocation::release(uint32_t slot) {
 }
 
 Scalar Invocation::value(const HostExpr& e) {
-  return evaluate(e, scalars_, [this](const HostExpr& load, int64_t index) { return loadScalar(load.type, element(load.value, index, load.type)); });
+  return evaluate(e, scalars_, [this](const HostExpr& load, int64_t index) {
+    return loadScalar(load.type, element(load.value, index, load.type));
+  });
 }
 
 void Invocation::launch(const HostStep& step) {
@@ -146,7 +149,9 @@ Invocation::Flow Invocation::execute(const HostStep& step) {
   case Kind::While: return loop(step);
   case Kind::Break: return Flow::Break;
   case Kind::Continue: return Flow::Continue;
-  case Kind::Return: result_ = step.exprs.empty() ? std::nullopt : std::optional(value(step.exprs[0])); return Flow::Return;
+  case Kind::Return:
+    result_ = step.exprs.empty() ? std::nullopt : std::optional(value(step.exprs[0]));
+    return Flow::Return;
   case Kind::Assert:
     if (value(step.exprs[0]).bits == 0)
       fail("assertion failed{}{}", step.text.empty() ? "" : ": ", step.text);

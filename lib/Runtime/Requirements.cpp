@@ -8,12 +8,16 @@ namespace tirc {
 void checkFits(const KernelInterface& kernel, const Target& device) {
   for (const Feature feature : kernel.features.list())
     if (!device.has(feature))
-      fail("kernel '{}' needs the feature '{}', which {} lacks; compile it for this device with --target", kernel.name, nameOf(feature), device.name);
-  if (kernel.subgroupSize != 0 && (kernel.subgroupSize != device.subgroupSize || !device.canPinSubgroups(kernel.workgroup[0])))
-    fail("kernel '{}' needs subgroups of {}, which {} does not offer; compile it for this device with --target", kernel.name, kernel.subgroupSize, device.name);
+      fail("kernel '{}' needs the feature '{}', which {} lacks; compile it for this device with --target", kernel.name,
+           nameOf(feature), device.name);
+  if (kernel.subgroupSize != 0 &&
+      (kernel.subgroupSize != device.subgroupSize || !device.canPinSubgroups(kernel.workgroup[0])))
+    fail("kernel '{}' needs subgroups of {}, which {} does not offer; compile it for this device with --target",
+         kernel.name, kernel.subgroupSize, device.name);
   const auto within = [&](int64_t needed, int64_t limit, std::string_view what) {
     if (needed > limit)
-      fail("kernel '{}' needs {} {}, which exceeds the limit of {} on {}", kernel.name, needed, what, limit, device.name);
+      fail("kernel '{}' needs {} {}, which exceeds the limit of {} on {}", kernel.name, needed, what, limit,
+           device.name);
   };
   const auto [x, y, z] = kernel.workgroup;
   within(saturatingMul(saturatingMul(x, y), z), device.maxThreads, "threads in a workgroup");

@@ -22,14 +22,17 @@ public:
   }
 
 private:
-  Value withWord(spv::Op op, Value value, int64_t constant) { return code_.emit(op, kUInt32, value.id, code_.module.word(static_cast<uint32_t>(constant))); }
+  Value withWord(spv::Op op, Value value, int64_t constant) {
+    return code_.emit(op, kUInt32, value.id, code_.module.word(static_cast<uint32_t>(constant)));
+  }
 
   /// Vulkan does not promise which threads a subgroup has, so a kernel that cares numbers its threads by subgroup.
   Value threadIndexBySubgroup(int64_t threads, int64_t subgroupSize) {
     const Value lane = code_.readBuiltIn(spv::BuiltIn::SubgroupLocalInvocationId);
     if (threads <= subgroupSize)
       return lane;
-    return code_.emit(OpIAdd, kUInt32, withWord(OpIMul, code_.readBuiltIn(spv::BuiltIn::SubgroupId), subgroupSize).id, lane.id);
+    return code_.emit(OpIAdd, kUInt32, withWord(OpIMul, code_.readBuiltIn(spv::BuiltIn::SubgroupId), subgroupSize).id,
+                      lane.id);
   }
 
   void bindAxes(const KernelNest& nest, int64_t subgroupSize) {
@@ -94,7 +97,9 @@ private:
     for (size_t i = 0; i < args.size(); ++i)
       operands[i] = emit(args[i]);
     if (e->isAtomic())
-      return emitAtomic(code_, e->op, pointer, e->buffer->scope == Scope::Shared ? spv::Scope::Workgroup : spv::Scope::Device, std::span(operands).first(args.size()));
+      return emitAtomic(code_, e->op, pointer,
+                        e->buffer->scope == Scope::Shared ? spv::Scope::Workgroup : spv::Scope::Device,
+                        std::span(operands).first(args.size()));
     return emitOperation(code_, e->op, e->type, std::span(operands).first(args.size()));
   }
 
@@ -117,7 +122,10 @@ private:
       code_.emitVoid(OpStore, pointer, emitStored(s->value()).id);
       break;
     }
-    case StmtKind::If: code_.branch(emit(s->condition()), later(s->thenCase()), s->elseCase()->isEmpty() ? FunctionBuilder::Code() : later(s->elseCase())); break;
+    case StmtKind::If:
+      code_.branch(emit(s->condition()), later(s->thenCase()),
+                   s->elseCase()->isEmpty() ? FunctionBuilder::Code() : later(s->elseCase()));
+      break;
     case StmtKind::For:
       code_.countedLoop(emit(s->extent()), [&](Value counter) {
         values_[s->var()] = counter;
@@ -128,7 +136,10 @@ private:
     case StmtKind::Break: code_.breakLoop(); break;
     case StmtKind::Continue: code_.continueLoop(); break;
     case StmtKind::Return: code_.returnFromKernel(); break;
-    case StmtKind::Barrier: code_.barrier(s->barrier == BarrierScope::Subgroup ? spv::Scope::Subgroup : spv::Scope::Workgroup, memory_.readsWhatItWrites()); break;
+    case StmtKind::Barrier:
+      code_.barrier(s->barrier == BarrierScope::Subgroup ? spv::Scope::Subgroup : spv::Scope::Workgroup,
+                    memory_.readsWhatItWrites());
+      break;
     case StmtKind::View:
     case StmtKind::Assume: break;
     default: internalError("a statement was not lowered", s->location);
@@ -154,7 +165,8 @@ Program emitKernels(const Module& module, const Target& target, bool withDebugIn
     const KernelEmitter emitted(builder, function, interface, file);
     for (const Feature feature : interface.features.list())
       if (!target.has(feature))
-        fail(function.location, "this kernel needs the feature '{}', which the target '{}' lacks", nameOf(feature), target.name);
+        fail(function.location, "this kernel needs the feature '{}', which the target '{}' lacks", nameOf(feature),
+             target.name);
   }
   // Vulkan accepts no module without an entry point.
   if (program.plan.kernels.empty())

@@ -8,7 +8,8 @@ using enum spv::Op;
 
 Id FunctionBuilder::localVariable(Id pointee) {
   const Id id = module.newId();
-  appendInstruction(variables_, OpVariable, module.pointerType(spv::StorageClass::Function, pointee), id, spv::StorageClass::Function);
+  appendInstruction(variables_, OpVariable, module.pointerType(spv::StorageClass::Function, pointee), id,
+                    spv::StorageClass::Function);
   return id;
 }
 
@@ -25,7 +26,8 @@ Value FunctionBuilder::readBuiltIn(spv::BuiltIn which, std::optional<uint32_t> c
 
 void FunctionBuilder::barrier(spv::Scope scope, bool includesBuffers) {
   using Semantics = spv::MemorySemanticsMask;
-  const Semantics semantics = Semantics::AcquireRelease | Semantics::WorkgroupMemory | (includesBuffers ? Semantics::UniformMemory : Semantics::MaskNone);
+  const Semantics semantics = Semantics::AcquireRelease | Semantics::WorkgroupMemory |
+                              (includesBuffers ? Semantics::UniformMemory : Semantics::MaskNone);
   if (scope == spv::Scope::Subgroup)
     module.requireSubgroups();
   const Id scopeId = module.word(static_cast<uint32_t>(scope));
@@ -100,7 +102,8 @@ void FunctionBuilder::countedLoop(Value extent, const std::function<void(Value)>
   const Loop loop{module.newId(), module.newId()};
   jump(header);
   startBlock(header);
-  const Value counter = emit(OpPhi, extent.type, module.constant(Scalar::ofInt(extent.type, 0)).id, before, following, loop.next);
+  const Value counter =
+      emit(OpPhi, extent.type, module.constant(Scalar::ofInt(extent.type, 0)).id, before, following, loop.next);
   const Value goesOn = emit(extent.type.isSigned() ? OpSLessThan : OpULessThan, kBool, counter.id, extent.id);
   emitVoid(OpLoopMerge, loop.merge, loop.next, spv::LoopControlMask::MaskNone);
   loopBody(goesOn, loop, [&] { body(counter); });

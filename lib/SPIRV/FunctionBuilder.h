@@ -23,7 +23,8 @@ public:
   }
 
   /// With `operands` after the fixed ones.
-  template <typename... Fixed> Value emitList(spv::Op op, DataType type, std::span<const Value> operands, Fixed... fixed) {
+  template <typename... Fixed>
+  Value emitList(spv::Op op, DataType type, std::span<const Value> operands, Fixed... fixed) {
     const size_t start = code_.size();
     const Value result = emit(op, type, fixed...);
     for (const Value operand : operands)
@@ -32,7 +33,9 @@ public:
     return result;
   }
 
-  template <typename... Operands> void emitVoid(spv::Op op, Operands... operands) { appendInstruction(code_, op, operands...); }
+  template <typename... Operands> void emitVoid(spv::Op op, Operands... operands) {
+    appendInstruction(code_, op, operands...);
+  }
 
   Id localVariable(Id pointee);
   /// Reads a built-in input, or one component of it, as a uint32.

@@ -20,7 +20,8 @@ uint32_t place(KernelInterface& interface, int bytes) {
 void assignBindings(KernelInterface& interface, const Target& target) {
   const auto count = static_cast<int64_t>(interface.buffers.size());
   const auto packedAmong = [&](int64_t bindings) { return count > bindings ? count - bindings + 1 : 0; };
-  const bool needsScalarBuffer = interface.scalarBytes + 4 * packedAmong(target.maxBuffers) > target.maxPushConstantBytes;
+  const bool needsScalarBuffer =
+      interface.scalarBytes + 4 * packedAmong(target.maxBuffers) > target.maxPushConstantBytes;
   const int64_t direct = count - packedAmong(target.maxBuffers - (needsScalarBuffer ? 1 : 0));
   if (direct < 0)
     fail("kernel '{}' needs more bindings than the target's limit of {}", interface.name, target.maxBuffers);
@@ -38,9 +39,12 @@ void assignBindings(KernelInterface& interface, const Target& target) {
 
 KernelInterface layOutInterface(const Function& kernel, const Target& target) {
   if (kernel.parameters.size() > kMostScalars)
-    fail(kernel.location, "a kernel with {} parameters exceeds the limit of {}", kernel.parameters.size(), kMostScalars);
+    fail(kernel.location, "a kernel with {} parameters exceeds the limit of {}", kernel.parameters.size(),
+         kMostScalars);
   const KernelNest nest(kernel);
-  KernelInterface interface{.name = kernel.name, .subgroupSize = static_cast<uint32_t>(kernel.subgroupSize), .hasLoops = kernel.body->has(kHasLoop)};
+  KernelInterface interface{.name = kernel.name,
+                            .subgroupSize = static_cast<uint32_t>(kernel.subgroupSize),
+                            .hasLoops = kernel.body->has(kHasLoop)};
   // Vulkan promises full subgroups only along x.
   interface.workgroup[0] = static_cast<uint32_t>(nest.threadCount());
   for (size_t i = 0; i < kThreadAxes.size() && kernel.subgroupSize == 0; ++i)
@@ -53,7 +57,8 @@ KernelInterface layOutInterface(const Function& kernel, const Target& target) {
       positions[var] = interface.buffers.size();
       interface.buffers.push_back({std::string(var->name)});
     } else {
-      interface.scalars.push_back({std::string(var->name), var->type, place(interface, std::max(var->type.bytes(), 4))});
+      interface.scalars.push_back(
+          {std::string(var->name), var->type, place(interface, std::max(var->type.bytes(), 4))});
     }
   }
   forEachAccess(kernel.body, [&](const Access& access) {

@@ -83,7 +83,8 @@ void KernelMemory::allocate(const Buffer* buffer) {
 }
 
 Id KernelMemory::bufferVariable(const Buffer* buffer, Binding& binding) {
-  Id& variable = binding.variables[static_cast<size_t>(std::ranges::find(binding.viewTypes, buffer->type) - binding.viewTypes.begin())];
+  Id& variable = binding.variables[static_cast<size_t>(std::ranges::find(binding.viewTypes, buffer->type) -
+                                                       binding.viewTypes.begin())];
   if (variable != 0)
     return variable;
   ModuleBuilder& module = code_.module;
@@ -111,7 +112,8 @@ Id KernelMemory::pointerTo(const Buffer* buffer, const Value* index) {
   if (const auto found = bindings_.find(buffer->data); found != bindings_.end()) {
     Binding& binding = found->second;
     if (binding.buffer->packedOffsetAt) {
-      const Value start = withConstant(OpShiftRightLogical, binding.byteOffset, std::countr_zero(static_cast<unsigned>(buffer->type.bytes())));
+      const Value start = withConstant(OpShiftRightLogical, binding.byteOffset,
+                                       std::countr_zero(static_cast<unsigned>(buffer->type.bytes())));
       position = code_.emit(OpIAdd, position.type, position.id, emitCast(code_, start, position.type).id);
     }
     const Id variable = bufferVariable(buffer, binding);

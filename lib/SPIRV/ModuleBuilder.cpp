@@ -11,9 +11,12 @@ using enum spv::Op;
 constexpr uint32_t kVersion13 = 0x00010300;
 constexpr size_t kLongestName = 1024;
 
-uint64_t keyOf(DataType type) { return uint64_t{type.lanes} << 16U | uint64_t{type.bits} << 8U | static_cast<uint64_t>(type.kind); }
+uint64_t keyOf(DataType type) {
+  return uint64_t{type.lanes} << 16U | uint64_t{type.bits} << 8U | static_cast<uint64_t>(type.kind);
+}
 
-template <typename... Operands> void appendWithText(Words& words, std::string_view text, spv::Op op, Operands... operands) {
+template <typename... Operands>
+void appendWithText(Words& words, std::string_view text, spv::Op op, Operands... operands) {
   const size_t start = words.size();
   appendInstruction(words, op, operands...);
   appendText(words, text);
@@ -28,8 +31,10 @@ std::pair<Id, bool> ModuleBuilder::intern(spv::Op op, Words operands, Id resultT
   const auto [entry, isNew] = interned_.try_emplace(std::move(operands), nextId_);
   if (isNew) {
     const size_t start = declarations_.size();
-    resultType != 0 ? appendInstruction(declarations_, op, resultType, newId()) : appendInstruction(declarations_, op, newId());
-    declarations_.insert(declarations_.end(), entry->first.begin(), entry->first.begin() + static_cast<ptrdiff_t>(count));
+    resultType != 0 ? appendInstruction(declarations_, op, resultType, newId())
+                    : appendInstruction(declarations_, op, newId());
+    declarations_.insert(declarations_.end(), entry->first.begin(),
+                         entry->first.begin() + static_cast<ptrdiff_t>(count));
     extendInstruction(declarations_, start);
   }
   return {entry->second, isNew};
@@ -48,10 +53,13 @@ Id ModuleBuilder::type(DataType type) {
     return id = intern(OpTypeVector, {this->type(type.element()), type.lanes}).first;
   if (type.isInteger())
     return id = intern(OpTypeInt, {type.bits, type.isSigned() ? 1U : 0U}).first;
-  return id = (type.isFloat() ? intern(OpTypeFloat, {type.bits}) : intern(type.isBool() ? OpTypeBool : OpTypeVoid, {})).first;
+  return id = (type.isFloat() ? intern(OpTypeFloat, {type.bits}) : intern(type.isBool() ? OpTypeBool : OpTypeVoid, {}))
+                  .first;
 }
 
-Id ModuleBuilder::arrayType(DataType element, uint32_t length) { return intern(OpTypeArray, {type(element), word(length)}).first; }
+Id ModuleBuilder::arrayType(DataType element, uint32_t length) {
+  return intern(OpTypeArray, {type(element), word(length)}).first;
+}
 
 Id ModuleBuilder::bufferBlockType(DataType element) {
   if (element.bits < 32)
@@ -123,14 +131,16 @@ void ModuleBuilder::name(Id id, std::string_view text) {
     appendWithText(names_, text, OpName, id);
 }
 
-FeatureSet ModuleBuilder::addKernel(Id function, std::string_view kernelName, std::span<const Id> inputs, std::array<uint32_t, 3> workgroup, const Words& code) {
+FeatureSet ModuleBuilder::addKernel(Id function, std::string_view kernelName, std::span<const Id> inputs,
+                                    std::array<uint32_t, 3> workgroup, const Words& code) {
   if (kernelName.size() > kLongestName || kernelName.find('\0') != std::string_view::npos)
     fail("a kernel's name has a zero byte in it, or exceeds the limit of {} bytes", kLongestName);
   const size_t start = entryPoints_.size();
   appendWithText(entryPoints_, kernelName, OpEntryPoint, spv::ExecutionModel::GLCompute, function);
   entryPoints_.insert(entryPoints_.end(), inputs.begin(), inputs.end());
   extendInstruction(entryPoints_, start);
-  appendInstruction(executionModes_, OpExecutionMode, function, spv::ExecutionMode::LocalSize, workgroup[0], workgroup[1], workgroup[2]);
+  appendInstruction(executionModes_, OpExecutionMode, function, spv::ExecutionMode::LocalSize, workgroup[0],
+                    workgroup[1], workgroup[2]);
   functions_.insert(functions_.end(), code.begin(), code.end());
   // Either capability is enough to declare the type and convert it.
   if (std::exchange(usedHalfRecently_, false) && !recentFeatures_.has(Feature::Storage16))
@@ -152,7 +162,8 @@ Words ModuleBuilder::finish() const {
       appendWithText(words, info.extension, OpExtension);
   appendWithText(words, "GLSL.std.450", OpExtInstImport, glsl_);
   appendInstruction(words, OpMemoryModel, spv::AddressingModel::Logical, spv::MemoryModel::GLSL450);
-  for (const Words* section : {&entryPoints_, &executionModes_, &strings_, &names_, &annotations_, &declarations_, &functions_})
+  for (const Words* section :
+       {&entryPoints_, &executionModes_, &strings_, &names_, &annotations_, &declarations_, &functions_})
     words.insert(words.end(), section->begin(), section->end());
   return words;
 }

@@ -25,7 +25,9 @@ public:
   [[nodiscard]] Id glslInstructions() const { return glsl_; }
 
   Id type(DataType type);
-  Id pointerType(spv::StorageClass storage, Id pointee) { return intern(spv::Op::OpTypePointer, {static_cast<uint32_t>(storage), pointee}).first; }
+  Id pointerType(spv::StorageClass storage, Id pointee) {
+    return intern(spv::Op::OpTypePointer, {static_cast<uint32_t>(storage), pointee}).first;
+  }
   Id kernelType() { return intern(spv::Op::OpTypeFunction, {type(kVoid)}).first; }
   /// For Workgroup and Function variables. It never has a stride.
   Id arrayType(DataType element, uint32_t length);
@@ -47,7 +49,8 @@ public:
   void require(Feature feature) { recentFeatures_.set(feature); }
   void requireSubgroups() { usesSubgroups_ = true; }
   /// Adds a kernel, and gives the features that were required since the last one.
-  FeatureSet addKernel(Id function, std::string_view name, std::span<const Id> inputs, std::array<uint32_t, 3> workgroup, const Words& code);
+  FeatureSet addKernel(Id function, std::string_view name, std::span<const Id> inputs,
+                       std::array<uint32_t, 3> workgroup, const Words& code);
 
   [[nodiscard]] Words finish() const;
 

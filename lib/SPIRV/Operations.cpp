@@ -93,7 +93,9 @@ template <typename Code, size_t N> Code lookUp(const std::array<Row<Code>, N>& t
   return type.isBool() ? row->forBool : row->forFloat;
 }
 
-[[noreturn]] void unlowered(Op op, DataType type) { internalError(fmt::format("'{}' on {} was not lowered", infoOf(op).name, type.name())); }
+[[noreturn]] void unlowered(Op op, DataType type) {
+  internalError(fmt::format("'{}' on {} was not lowered", infoOf(op).name, type.name()));
+}
 
 Value extended(FunctionBuilder& code, GLSLstd450 instruction, DataType type, std::initializer_list<Value> operands) {
   return code.emitList(OpExtInst, type, operands, code.module.glslInstructions(), instruction);
@@ -101,7 +103,8 @@ Value extended(FunctionBuilder& code, GLSLstd450 instruction, DataType type, std
 
 Value emitCollective(FunctionBuilder& code, Op op, DataType type, std::span<const Value> operands) {
   if (op == Op::SubgroupId || op == Op::SubgroupCount)
-    return emitCast(code, code.readBuiltIn(op == Op::SubgroupId ? spv::BuiltIn::SubgroupId : spv::BuiltIn::NumSubgroups), type);
+    return emitCast(
+        code, code.readBuiltIn(op == Op::SubgroupId ? spv::BuiltIn::SubgroupId : spv::BuiltIn::NumSubgroups), type);
   if (op == Op::SubgroupLane)
     return emitCast(code, code.readBuiltIn(spv::BuiltIn::SubgroupLocalInvocationId), type);
   code.module.requireSubgroups();
@@ -122,8 +125,11 @@ Value emitSequence(FunctionBuilder& code, Op op, DataType type, std::span<const 
   const Value x = operands[0];
   const DataType pair = kFloat32.withLanes(2);
   switch (op) {
-  case Op::Min: return code.emit(OpSelect, type, code.emit(OpFOrdLessThan, kBool, x.id, operands[1].id).id, x.id, operands[1].id);
-  case Op::Max: return code.emit(OpSelect, type, code.emit(OpFOrdGreaterThan, kBool, x.id, operands[1].id).id, x.id, operands[1].id);
+  case Op::Min:
+    return code.emit(OpSelect, type, code.emit(OpFOrdLessThan, kBool, x.id, operands[1].id).id, x.id, operands[1].id);
+  case Op::Max:
+    return code.emit(OpSelect, type, code.emit(OpFOrdGreaterThan, kBool, x.id, operands[1].id).id, x.id,
+                     operands[1].id);
   case Op::Abs: return x;
   case Op::Lt: return code.emit(OpLogicalAnd, type, code.emit(OpLogicalNot, type, x.id).id, operands[1].id);
   case Op::Le: return code.emit(OpLogicalOr, type, code.emit(OpLogicalNot, type, x.id).id, operands[1].id);
@@ -135,7 +141,8 @@ Value emitSequence(FunctionBuilder& code, Op op, DataType type, std::span<const 
     const Value both = code.emit(OpCompositeConstruct, pair, x.id, code.module.constant({kFloat32}).id);
     return extended(code, GLSLstd450PackHalf2x16, type, {both});
   }
-  case Op::UnpackHalf: return code.emit(OpCompositeExtract, type, extended(code, GLSLstd450UnpackHalf2x16, pair, {x}).id, 0);
+  case Op::UnpackHalf:
+    return code.emit(OpCompositeExtract, type, extended(code, GLSLstd450UnpackHalf2x16, pair, {x}).id, 0);
   default: unlowered(op, x.type);
   }
 }

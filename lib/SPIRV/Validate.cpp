@@ -35,11 +35,14 @@ public:
     const auto [first, end] = semanticsOperands(instruction.op());
     for (size_t i = first; i < end; ++i)
       if (sequential_.contains(instruction.operand(i)))
-        return "a barrier or an atomic is SequentiallyConsistent, which Vulkan forbids (VUID-StandaloneSpirv-MemorySemantics-10866)";
+        return "a barrier or an atomic is SequentiallyConsistent, which Vulkan forbids "
+               "(VUID-StandaloneSpirv-MemorySemantics-10866)";
     const auto storage = static_cast<spv::StorageClass>(instruction.operand(2));
-    const bool isPrivate = storage == spv::StorageClass::Workgroup || storage == spv::StorageClass::Function || storage == spv::StorageClass::Private;
+    const bool isPrivate = storage == spv::StorageClass::Workgroup || storage == spv::StorageClass::Function ||
+                           storage == spv::StorageClass::Private;
     if (instruction.op() == OpVariable && isPrivate && laidOut_.contains(instruction.operand(0)))
-      return "a Workgroup, Function or Private variable has a type with an explicit layout (VUID-StandaloneSpirv-None-10684)";
+      return "a Workgroup, Function or Private variable has a type with an explicit layout "
+             "(VUID-StandaloneSpirv-None-10684)";
     return std::nullopt;
   }
 
@@ -57,7 +60,8 @@ private:
         hasLayout |= laidOut_.contains(instruction.operand(i));
     if (hasLayout)
       laidOut_.insert(instruction.operand(0));
-    if (op == OpConstant && (instruction.operand(2) & static_cast<uint32_t>(spv::MemorySemanticsMask::SequentiallyConsistent)) != 0)
+    if (op == OpConstant &&
+        (instruction.operand(2) & static_cast<uint32_t>(spv::MemorySemanticsMask::SequentiallyConsistent)) != 0)
       sequential_.insert(instruction.operand(1));
   }
 

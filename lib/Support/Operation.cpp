@@ -100,7 +100,8 @@ double computeFloat(Op op, double x, double y) {
   case Op::Fmod: return std::fmod(x, y);
   case Op::Hypot: return std::hypot(x, y);
   case Op::Copysign: return std::copysign(x, y);
-  case Op::Ldexp: return std::isnan(y) ? y : std::ldexp(x, static_cast<int>(std::clamp(y, -kHugeExponent, kHugeExponent)));
+  case Op::Ldexp:
+    return std::isnan(y) ? y : std::ldexp(x, static_cast<int>(std::clamp(y, -kHugeExponent, kHugeExponent)));
   default: fail("'{}' does not take floats", infoOf(op).name);
   }
 }

@@ -24,7 +24,8 @@ struct ShortFloat {
       return sign | (value == 0 ? 0 : infinity);
     const int exponent = std::max(std::ilogb(value), minExponent);
     // The leading 1, and any carry from rounding, add into the exponent field.
-    const auto significand = static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fractionBits - exponent)));
+    const auto significand =
+        static_cast<uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fractionBits - exponent)));
     return sign | std::min(infinity, (static_cast<uint64_t>(exponent - minExponent) << fractionBits) + significand);
   }
 

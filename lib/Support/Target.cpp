@@ -17,19 +17,27 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr std::array<std::string_view, 3> kPresets{"minimal", "desktop", "mobile"};
 constexpr std::array<std::string_view, 3> kHardwareNames{"desktop", "mobile", "software"};
-constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{
-    "int8",      "int16",         "int64",         "float16",             "float64",         "storage8",
-    "storage16", "int64_atomics", "float_atomics", "subgroup_arithmetic", "subgroup_shuffle"};
+constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{"int8",
+                                                                    "int16",
+                                                                    "int64",
+                                                                    "float16",
+                                                                    "float64",
+                                                                    "storage8",
+                                                                    "storage16",
+                                                                    "int64_atomics",
+                                                                    "float_atomics",
+                                                                    "subgroup_arithmetic",
+                                                                    "subgroup_shuffle"};
 
 struct LimitField {
   std::string_view name;
-  int64_t Target::*member;
+  int64_t Target::* member;
   int64_t least;
 };
 
 constexpr std::array<LimitField, 13> kLimits{{{"subgroup_size", &Target::subgroupSize, 0},
                                               {"max_subgroups", &Target::maxSubgroups, 1},
-{"max_threads", &Target::maxThreads, 1},
+                                              {"max_threads", &Target::maxThreads, 1},
                                               {"max_threads_x", &Target::maxThreadsX, 1},
                                               {"max_threads_y", &Target::maxThreadsY, 1},
                                               {"max_threads_z", &Target::maxThreadsZ, 1},
@@ -112,7 +120,8 @@ std::string_view nameOf(Feature feature) { return kFeatureNames[static_cast<size
 
 std::optional<Feature> featureNamed(std::string_view name) {
   const auto found = std::ranges::find(kFeatureNames, name);
-  return found == kFeatureNames.end() ? std::nullopt : std::optional(static_cast<Feature>(found - kFeatureNames.begin()));
+  return found == kFeatureNames.end() ? std::nullopt
+                                      : std::optional(static_cast<Feature>(found - kFeatureNames.begin()));
 }
 
 std::vector<Feature> FeatureSet::list() const {

@@ -63,7 +63,9 @@ public:
 private:
   bool needsHost(Stmt s) const {
     bool needs = s->has(kHasThreadLoop | kHasRegion | kHasLaunch | kHasAssert | kHasReturn | kHasLoopExit);
-    forEachStmt(s, [&](Stmt inner) { needs |= inner->kind == StmtKind::Alloc && inner->buffer->scope == Scope::Global; }, needs ? kHasLaunch : kHasAlloc);
+    forEachStmt(
+        s, [&](Stmt inner) { needs |= inner->kind == StmtKind::Alloc && inner->buffer->scope == Scope::Global; },
+        needs ? kHasLaunch : kHasAlloc);
     if (!needs)
       forEachCallee(s, [&](std::string_view name, Stmt) { needs |= launchers_.contains(name); });
     return needs;
@@ -127,7 +129,9 @@ void annotateDeviceRegions(Module& module, PassContext& context) {
     forEachCallee(function.body, note(called));
     if (isDeviceCode)
       forEachCallee(function.body, note(calledFromDevice));
-    forEachStmt(function.body, [&](Stmt s) { s->kind == StmtKind::Region ? forEachCallee(s, note(calledFromDevice)) : void(); }, kHasRegion);
+    forEachStmt(
+        function.body, [&](Stmt s) { s->kind == StmtKind::Region ? forEachCallee(s, note(calledFromDevice)) : void(); },
+        kHasRegion);
   }
 }
 

@@ -18,14 +18,19 @@ inline Expr fromBits(Builder& b, Expr bits, DataType type) {
 }
 
 /// One half of a 64-bit value, with no need for 64-bit integers. Half 0 is the low one.
-inline Expr halfOf(Builder& b, Expr value, int half) { return b.lane(b.reinterpret(kUInt32.withLanes(2), value), half); }
+inline Expr halfOf(Builder& b, Expr value, int half) {
+  return b.lane(b.reinterpret(kUInt32.withLanes(2), value), half);
+}
 
-inline Expr fromHalves(Builder& b, Expr low, Expr high, DataType type) { return b.reinterpret(type, b.apply(Op::Vector, {low, high})); }
+inline Expr fromHalves(Builder& b, Expr low, Expr high, DataType type) {
+  return b.reinterpret(type, b.apply(Op::Vector, {low, high}));
+}
 
 /// A view of the same storage as flat elements of another type.
 inline const Buffer* retyped(Builder& b, const Buffer* buffer, DataType type) {
   const Expr extent = b.integer(kUnknownExtent);
-  return b.buffer({.name = buffer->name, .data = buffer->data, .type = type, .scope = buffer->scope, .shape = {&extent, 1}});
+  return b.buffer(
+      {.name = buffer->name, .data = buffer->data, .type = type, .scope = buffer->scope, .shape = {&extent, 1}});
 }
 
 /// The index of an access to a buffer of rank 1 or 0.

@@ -17,18 +17,24 @@ void checkWorkgroup(const Function& kernel, const Target& target) {
   const std::array limits{target.maxThreadsX, target.maxThreadsY, target.maxThreadsZ};
   for (size_t i = 0; i < limits.size(); ++i)
     if (nest.size(kThreadAxes[i]) > limits[i])
-      fail(kernel.location, "{} threads along {} exceed the target's limit of {}", nest.size(kThreadAxes[i]), kAxisNames[indexOf(kThreadAxes[i])], limits[i]);
+      fail(kernel.location, "{} threads along {} exceed the target's limit of {}", nest.size(kThreadAxes[i]),
+           kAxisNames[indexOf(kThreadAxes[i])], limits[i]);
   if (const int64_t bytes = bytesAllocated(kernel.body, Scope::Shared); bytes > sharedLimit(kernel, target))
-    fail(kernel.location, "{} bytes of shared memory exceed the target's limit of {}", bytes, sharedLimit(kernel, target));
+    fail(kernel.location, "{} bytes of shared memory exceed the target's limit of {}", bytes,
+         sharedLimit(kernel, target));
   if (const int64_t bytes = bytesAllocated(kernel.body, Scope::Local); bytes > kMaxLocalBytes)
     fail(kernel.location, "{} bytes of local memory for each thread exceed the limit of {}", bytes, kMaxLocalBytes);
-  if (kernel.subgroupSize != 0 && (kernel.subgroupSize != target.subgroupSize || !target.canPinSubgroups(nest.threadCount())))
-    fail(kernel.location, "this kernel counts on whole subgroups of {}, which the target does not promise for {} threads", kernel.subgroupSize, nest.threadCount());
+  if (kernel.subgroupSize != 0 &&
+      (kernel.subgroupSize != target.subgroupSize || !target.canPinSubgroups(nest.threadCount())))
+    fail(kernel.location,
+         "this kernel counts on whole subgroups of {}, which the target does not promise for {} threads",
+         kernel.subgroupSize, nest.threadCount());
 }
 
 void checkType(DataType type, const Target& target, Location where) {
   if (type.bits == 64 && type.isNumeric() && !target.has(type.isFloat() ? Feature::Float64 : Feature::Int64))
-    fail(where, "this needs 64-bit {} ({}), which the target '{}' lacks", type.isFloat() ? "floats" : "integers", type.element().name(), target.name);
+    fail(where, "this needs 64-bit {} ({}), which the target '{}' lacks", type.isFloat() ? "floats" : "integers",
+         type.element().name(), target.name);
 }
 
 } // namespace
@@ -39,7 +45,8 @@ void checkLimits(Function& kernel, PassContext& context) {
   uint64_t instructions = 0;
   forEachStmt(KernelNest(kernel).body, [&](Stmt s) {
     if (s->kind == StmtKind::Assert)
-      fail(s->location, "an assertion in device code may depend only on scalar parameters, since a kernel cannot stop with a message");
+      fail(s->location, "an assertion in device code may depend only on scalar parameters, since a kernel cannot stop "
+                        "with a message");
     if (s->kind == StmtKind::Launch || s->kind == StmtKind::Region)
       fail(s->location, "a kernel cannot be launched from device code");
     instructions += s->kind == StmtKind::Let || s->kind == StmtKind::Seq ? 0 : 1;

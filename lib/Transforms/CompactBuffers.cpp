@@ -107,7 +107,8 @@ private:
     const auto found = candidates.find(access.buffer->data);
     if (found == candidates.end())
       return;
-    Use use{.path = {path_.begin() + static_cast<ptrdiff_t>(found->second.depth), path_.end()}, .writes = access.writes && !access.reads};
+    Use use{.path = {path_.begin() + static_cast<ptrdiff_t>(found->second.depth), path_.end()},
+            .writes = access.writes && !access.reads};
     for (const Expr e : access.indices) {
       const Expr first = e->op == Op::Ramp || e->op == Op::Broadcast ? e->args[0] : e;
       Index index{facts.linear(first), {}, facts.bounds(first) + laneBounds(e)};
@@ -130,7 +131,8 @@ private:
     for (const Term& term : index.sum.terms)
       index.termRanges.push_back(facts.bounds(term.atom));
     const auto [entry, isNew] = dividends_.try_emplace(dividend, index);
-    const bool isSame = entry->second.sum.terms.size() == index.sum.terms.size() && entry->second.sum.hasTermsOf(index.sum);
+    const bool isSame =
+        entry->second.sum.terms.size() == index.sum.terms.size() && entry->second.sum.hasTermsOf(index.sum);
     for (size_t i = 0; i < entry->second.termRanges.size(); ++i)
       entry->second.termRanges[i] = isSame ? entry->second.termRanges[i].hull(index.termRanges[i]) : Interval{};
   }
@@ -140,7 +142,8 @@ private:
     const auto varies = [&](Expr var) {
       if (threads_.contains(var))
         return !isLocal_;
-      return !lasting_.contains(var) && !fixed_.contains(var) && !(isLocal_ && facts.rank(var) != 0 && facts.rank(var) < allocRank_);
+      return !lasting_.contains(var) && !fixed_.contains(var) &&
+             !(isLocal_ && facts.rank(var) != 0 && facts.rank(var) < allocRank_);
     };
     return !e->has(kIsStateful) && !anyVar(e, varies);
   }
@@ -157,7 +160,8 @@ private:
       }
       Interval range = index.termRanges[i];
       const int64_t divisor = atom->op == Op::FloorDiv ? constantOf(atom->args[1]).value_or(0) : 0;
-      if (const auto dividend = divisor > 0 ? dividends_.find(atom->args[0]) : dividends_.end(); dividend != dividends_.end()) {
+      if (const auto dividend = divisor > 0 ? dividends_.find(atom->args[0]) : dividends_.end();
+          dividend != dividends_.end()) {
         if (const auto [base, offsets] = split(dividend->second); !base.isConstant() && offsets.isBounded()) {
           fixed.add(b.floorDiv(base.build(b, atom->type), divisor), coefficient);
           range = {floorDiv(offsets.lo, divisor), ceilDiv(offsets.hi, divisor)};
@@ -169,7 +173,8 @@ private:
   }
 
   /// The same for all the uses that `counts`, if they agree on the fixed part.
-  template <typename F> std::optional<std::pair<Linear, Interval>> splitAll(const Candidate& candidate, size_t dimension, const F& counts) {
+  template <typename F>
+  std::optional<std::pair<Linear, Interval>> splitAll(const Candidate& candidate, size_t dimension, const F& counts) {
     std::optional<std::pair<Linear, Interval>> all;
     for (const Use& use : candidate.uses) {
       if (!counts(use))
@@ -226,11 +231,13 @@ private:
       for (const Expr test : conjuncts) {
         const auto isIndex = [&](Expr side) {
           const Linear sum = facts.linear(side);
-          return !usesVar(side, var) || std::ranges::any_of(store.indices, [&](const Index& index) { return index.sum.hasTermsOf(sum); });
+          return !usesVar(side, var) ||
+                 std::ranges::any_of(store.indices, [&](const Index& index) { return index.sum.hasTermsOf(sum); });
         };
         const auto isOpaque = [&](Expr other) { return letVars_.contains(other); };
         if (test->has(kIsStateful) || anyVar(test, isOpaque) ||
-            (usesVar(test, var) && ((test->op != Op::Lt && test->op != Op::Le) || !std::ranges::all_of(test->args, isIndex))))
+            (usesVar(test, var) &&
+             ((test->op != Op::Lt && test->op != Op::Le) || !std::ranges::all_of(test->args, isIndex))))
           return false;
       }
     }
@@ -255,7 +262,9 @@ private:
     while (shared + 1 < fill.path.size() && fill.path[shared]->kind != StmtKind::For)
       ++shared;
     const auto followsFill = [&](const Use& use) {
-      const auto isSame = [](const Index& x, const Index& y) { return x.sum.hasTermsOf(y.sum) && x.sum.constant == y.sum.constant; };
+      const auto isSame = [](const Index& x, const Index& y) {
+        return x.sum.hasTermsOf(y.sum) && x.sum.constant == y.sum.constant;
+      };
       return shared >= use.path.size() || use.path[shared] != fill.path[shared] || use.writes ||
              std::ranges::equal(use.indices, fill.indices, isSame);
     };
@@ -286,7 +295,8 @@ private:
 
 class Rebaser : public Rewriter {
 public:
-  Rebaser(Builder& builder, Analysis& analysis) : Rewriter(builder, kHasAlloc | kHasLoad | kHasStore | kHasAtomic), analysis_(analysis) {}
+  Rebaser(Builder& builder, Analysis& analysis)
+      : Rewriter(builder, kHasAlloc | kHasLoad | kHasStore | kHasAtomic), analysis_(analysis) {}
 
 private:
   std::vector<Expr> rebased(const Buffer* buffer, Exprs args) {
@@ -306,12 +316,15 @@ private:
     if (s->kind == StmtKind::Alloc)
       return compact(s);
     const Stmt rebuilt = rewriteParts(s);
-    return s->kind == StmtKind::Store && windows_.contains(rebuilt->buffer) ? b.withExprs(rebuilt, rebased(rebuilt->buffer, rebuilt->exprs)) : rebuilt;
+    return s->kind == StmtKind::Store && windows_.contains(rebuilt->buffer)
+               ? b.withExprs(rebuilt, rebased(rebuilt->buffer, rebuilt->exprs))
+               : rebuilt;
   }
 
   Stmt compact(Stmt alloc) {
     const auto found = analysis_.candidates.find(alloc->buffer->data);
-    if (found == analysis_.candidates.end() || found->second.isAliased || found->second.uses.empty() || constantSize(alloc->buffer) == 1)
+    if (found == analysis_.candidates.end() || found->second.isAliased || found->second.uses.empty() ||
+        constantSize(alloc->buffer) == 1)
       return alloc;
     std::vector<Window> windows = analysis_.windowsOf(found->second);
     std::vector<Expr> shape;

@@ -25,7 +25,8 @@ public:
     std::vector<Stmt> code;
     std::vector<Stmt> run;
     const Stmts statements = statementsOf(s);
-    const auto lastWait = std::find_if(statements.rbegin(), statements.rend(), [](Stmt child) { return child->has(kWaits); });
+    const auto lastWait =
+        std::find_if(statements.rbegin(), statements.rend(), [](Stmt child) { return child->has(kWaits); });
     const auto end = static_cast<size_t>(statements.rend() - lastWait);
     for (const Stmt child : statements.first(end)) {
       b.location = child->location;
@@ -55,7 +56,9 @@ private:
     return flag;
   }
 
-  Expr guarded(Expr value, Expr active, Expr otherwise) { return value->isSpeculatable() ? value : b.ifThenElse(active, value, otherwise); }
+  Expr guarded(Expr value, Expr active, Expr otherwise) {
+    return value->isSpeculatable() ? value : b.ifThenElse(active, value, otherwise);
+  }
 
   /// A subgroup operation is evaluated by all; only its operands are guarded.
   Expr guardedValue(Expr value, Expr active) {
@@ -109,7 +112,8 @@ private:
     std::vector<Stmt> code;
     const Expr extent = isCounted ? hold(limit, "extent", code) : nullptr;
     if (const int64_t most = facts_.bounds(limit).hi; isCounted && !hasExits && most <= kMostIdleTrips) {
-      code.push_back(b.forLoop(s->var(), b.integer(most), converge(s->body(), b.both(active, b.lt(s->var(), extent))), s->loop));
+      code.push_back(
+          b.forLoop(s->var(), b.integer(most), converge(s->body(), b.both(active, b.lt(s->var(), extent))), s->loop));
       return b.seq(code);
     }
 
@@ -120,12 +124,18 @@ private:
       code.push_back(declareVariable(b, counter, b.integer(0, counter->type)));
       trip = {b.let(s->var(), b.load(counter, {})), b.store(counter, {}, b.add(s->var(), 1))};
     }
-    const Expr goesOn = hold(b.both(b.both(active, b.negation(b.load(done, {}))), isCounted ? b.lt(s->var(), extent) : s->condition()), "goes_on", trip);
+    const Expr goesOn =
+        hold(b.both(b.both(active, b.negation(b.load(done, {}))), isCounted ? b.lt(s->var(), extent) : s->condition()),
+             "goes_on", trip);
     const std::array vars{b.var("any_goes_on", kInt32), b.var("x", kInt32), b.var("y", kInt32)};
     trip.push_back(b.store(done, {}, b.negation(goesOn)));
-    trip.push_back(b.allreduce(Exprs(vars), {b.cast(kInt32, goesOn), b.integer(0), b.apply(Op::Max, {vars[1], vars[2]})}, KernelNest::kAllThreadAxes));
+    trip.push_back(b.allreduce(Exprs(vars),
+                               {b.cast(kInt32, goesOn), b.integer(0), b.apply(Op::Max, {vars[1], vars[2]})},
+                               KernelNest::kAllThreadAxes));
     trip.push_back(b.ifThen(b.isZero(vars[0]), b.stmt(StmtKind::Break)));
-    const auto record = [&](Stmt jump) { return jump->kind == StmtKind::Break ? b.store(done, {}, b.boolean(true)) : b.nothing(); };
+    const auto record = [&](Stmt jump) {
+      return jump->kind == StmtKind::Break ? b.store(done, {}, b.boolean(true)) : b.nothing();
+    };
     const Stmt body = hasExits ? withoutJumps(b, s->body(), kHasLoopExit, newFlag("skips", trip), record) : s->body();
     trip.push_back(converge(body, goesOn));
     code.push_back(b.whileLoop(b.boolean(true), b.seq(trip)));
@@ -147,7 +157,8 @@ void convergeBarriers(Function& kernel, PassContext& context) {
   Stmt body = nest.body;
   if (body->has(kHasReturn)) {
     const Buffer* returned = b.newVariable("returned", kBool);
-    body = b.seq({declareVariable(b, returned, b.boolean(false)), withoutJumps(b, body, kHasReturn, returned, [&](Stmt) { return b.nothing(); })});
+    body = b.seq({declareVariable(b, returned, b.boolean(false)),
+                  withoutJumps(b, body, kHasReturn, returned, [&](Stmt) { return b.nothing(); })});
   }
   kernel.body = nest.around(b, Converger(b, nest.around(b, body), nest).converge(body, b.boolean(true)));
 }

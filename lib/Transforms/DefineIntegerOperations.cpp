@@ -33,11 +33,13 @@ private:
     const Interval divisor = facts.bounds(d);
     const bool isUnsigned = !e->type.isSigned() || (divisor.lo >= 0 && facts.bounds(a).lo >= 0);
     if (divisor.isPoint() && isPowerOfTwo(divisor.lo) && (isUnsigned || floors))
-      return isQuotient ? b.binary(Op::Shr, a, std::countr_zero(static_cast<uint64_t>(divisor.lo))) : b.binary(Op::BitAnd, a, divisor.lo - 1);
+      return isQuotient ? b.binary(Op::Shr, a, std::countr_zero(static_cast<uint64_t>(divisor.lo)))
+                        : b.binary(Op::BitAnd, a, divisor.lo - 1);
     if (isUnsigned) {
       const DataType type = unsignedLike(e->type);
       d = b.reinterpret(type, d);
-      return b.reinterpret(e->type, b.apply(isQuotient ? Op::Div : Op::Mod, {b.reinterpret(type, a), divisor.lo > 0 ? d : b.binary(Op::Max, d, 1)}));
+      return b.reinterpret(e->type, b.apply(isQuotient ? Op::Div : Op::Mod,
+                                            {b.reinterpret(type, a), divisor.lo > 0 ? d : b.binary(Op::Max, d, 1)}));
     }
     a = share(a);
     d = share(d);
@@ -53,7 +55,9 @@ private:
     if (!floors)
       return rest;
     const Expr zero = b.integer(0, e->type);
-    const Expr isOver = divisor.lo >= 0 ? b.lt(rest, zero) : b.both(b.binary(Op::Ne, rest, zero), b.lt(b.binary(Op::BitXor, rest, d), zero));
+    const Expr isOver = divisor.lo >= 0
+                            ? b.lt(rest, zero)
+                            : b.both(b.binary(Op::Ne, rest, zero), b.lt(b.binary(Op::BitXor, rest, d), zero));
     return isQuotient ? b.sub(quotient, b.cast(e->type, isOver)) : b.add(rest, b.select(isOver, d, zero));
   }
 
@@ -63,7 +67,8 @@ private:
     const Expr least = b.real(lowestOf(to).asFloat(), x->type);
     const Expr beyond = b.real(std::ldexp(1.0, to.isSigned() ? to.bits - 1 : to.bits), x->type);
     const Expr fits = b.both(b.binary(Op::Le, least, x), b.lt(x, beyond));
-    const Expr outside = b.select(b.lt(x, least), b.constant(lowestOf(to)), b.cast(to, b.select(fits, x, b.real(0, x->type))));
+    const Expr outside =
+        b.select(b.lt(x, least), b.constant(lowestOf(to)), b.cast(to, b.select(fits, x, b.real(0, x->type))));
     return b.select(b.binary(Op::Le, beyond, x), b.constant(highestOf(to)), outside);
   }
 
@@ -93,6 +98,8 @@ private:
 
 } // namespace
 
-void defineIntegerOperations(Function& kernel, PassContext& context) { kernel.body = Definer(context).rewrite(kernel.body); }
+void defineIntegerOperations(Function& kernel, PassContext& context) {
+  kernel.body = Definer(context).rewrite(kernel.body);
+}
 
 } // namespace tirc

@@ -28,12 +28,16 @@ private:
   };
 
   /// Global buffers that may overlap count as one.
-  [[nodiscard]] Expr storageOf(const Buffer* buffer) const { return buffer->scope == Scope::Global && !noAlias_ ? nullptr : buffer->data; }
+  [[nodiscard]] Expr storageOf(const Buffer* buffer) const {
+    return buffer->scope == Scope::Global && !noAlias_ ? nullptr : buffer->data;
+  }
 
   void noteWrites(Stmt s) {
     if (s->has(kHasBarrier | kHasAllreduce | kHasCall))
       lastBarrier_ = ++time_;
-    forEachAccess(s, [&](const Access& access) { access.writes ? void(lastWrite_[storageOf(access.buffer)] = ++time_) : void(); });
+    forEachAccess(s, [&](const Access& access) {
+      access.writes ? void(lastWrite_[storageOf(access.buffer)] = ++time_) : void();
+    });
   }
 
   bool stillHolds(Expr e, uint64_t since) {
@@ -92,7 +96,8 @@ private:
   Stmt visit(Stmt s) override {
     if (s->kind == StmtKind::Seq)
       return rewriteParts(s);
-    if (s->kind == StmtKind::Assume || s->kind == StmtKind::Allreduce || s->kind == StmtKind::Block || s->declaresBuffer()) {
+    if (s->kind == StmtKind::Assume || s->kind == StmtKind::Allreduce || s->kind == StmtKind::Block ||
+        s->declaresBuffer()) {
       noteWrites(s);
       return s;
     }
@@ -128,6 +133,8 @@ private:
 
 } // namespace
 
-void eliminateCommonSubexpressions(Function& kernel, PassContext& context) { kernel.body = Eliminator(context.b, kernel.noAlias).run(kernel.body); }
+void eliminateCommonSubexpressions(Function& kernel, PassContext& context) {
+  kernel.body = Eliminator(context.b, kernel.noAlias).run(kernel.body);
+}
 
 } // namespace tirc

@@ -9,11 +9,16 @@ namespace {
 /// Shared and local storage that must be kept as 32-bit words, since SPIR-V gives a variable one type.
 VarSet findPackedStorage(const Function& kernel, const Target& target) {
   int64_t widenedBytes = 0;
-  const auto isWidened = [&](DataType type) { return type.bits < 32 && (type != kFloat16 || !target.has(Feature::Float16)); };
-  forEachStmt(kernel.body, [&](Stmt s) {
-    if (s->kind == StmtKind::Alloc && s->buffer->scope == Scope::Shared)
-      widenedBytes = saturatingAdd(widenedBytes, footprintOf(s->buffer, isWidened(s->buffer->type) ? 4 : 1));
-  }, kHasAlloc);
+  const auto isWidened = [&](DataType type) {
+    return type.bits < 32 && (type != kFloat16 || !target.has(Feature::Float16));
+  };
+  forEachStmt(
+      kernel.body,
+      [&](Stmt s) {
+        if (s->kind == StmtKind::Alloc && s->buffer->scope == Scope::Shared)
+          widenedBytes = saturatingAdd(widenedBytes, footprintOf(s->buffer, isWidened(s->buffer->type) ? 4 : 1));
+      },
+      kHasAlloc);
   // Where there is room, each small element gets a word of its own instead, which is faster.
   const bool isTight = widenedBytes > sharedLimit(kernel, target);
   VarMap<DataType> types;
@@ -22,7 +27,8 @@ VarSet findPackedStorage(const Function& kernel, const Target& target) {
     if (!s->declaresBuffer() || s->buffer->scope == Scope::Global)
       return;
     const DataType type = s->buffer->type;
-    if (types.try_emplace(s->buffer->data, type).first->second != type || (isTight && s->buffer->scope == Scope::Shared && isWidened(type)))
+    if (types.try_emplace(s->buffer->data, type).first->second != type ||
+        (isTight && s->buffer->scope == Scope::Shared && isWidened(type)))
       packed.insert(s->buffer->data);
   });
   return packed;
@@ -30,7 +36,8 @@ VarSet findPackedStorage(const Function& kernel, const Target& target) {
 
 class StorageEmulator : public Rewriter {
 public:
-  StorageEmulator(PassContext& context, VarSet packed) : Rewriter(context.b), target_(context.target), packed_(std::move(packed)) {}
+  StorageEmulator(PassContext& context, VarSet packed)
+      : Rewriter(context.b), target_(context.target), packed_(std::move(packed)) {}
 
 private:
   /// The type that memory is accessed in.
@@ -43,7 +50,9 @@ private:
     return type.isBool() || type == kBFloat16 ? unsignedLike(type) : type;
   }
 
-  Expr shiftOf(Expr index, DataType type) { return b.cast(kUInt32, b.mul(b.floorMod(index, 32 / type.bits), type.bits)); }
+  Expr shiftOf(Expr index, DataType type) {
+    return b.cast(kUInt32, b.mul(b.floorMod(index, 32 / type.bits), type.bits));
+  }
 
   Expr load(const Buffer* units, Expr index, DataType type) {
     if (type.bits == units->type.bits)
@@ -51,7 +60,8 @@ private:
     index = index->has(kIsStateful) ? bind(index) : index;
     if (type.bits == 64)
       return fromHalves(b, b.load(units, {b.mul(index, 2)}), b.load(units, {b.add(b.mul(index, 2), 1)}), type);
-    return fromBits(b, b.binary(Op::Shr, b.load(units, {b.floorDiv(index, 32 / type.bits)}), shiftOf(index, type)), type);
+    return fromBits(b, b.binary(Op::Shr, b.load(units, {b.floorDiv(index, 32 / type.bits)}), shiftOf(index, type)),
+                    type);
   }
 
   Stmt store(const Buffer* units, Expr index, Expr value) {
@@ -61,20 +71,24 @@ private:
     index = bind(index);
     value = bind(value);
     if (type.bits == 64)
-      return b.seq({b.store(units, {b.mul(index, 2)}, halfOf(b, value, 0)), b.store(units, {b.add(b.mul(index, 2), 1)}, halfOf(b, value, 1))});
+      return b.seq({b.store(units, {b.mul(index, 2)}, halfOf(b, value, 0)),
+                    b.store(units, {b.add(b.mul(index, 2), 1)}, halfOf(b, value, 1))});
     const Expr word = b.floorDiv(index, 32 / type.bits);
     const Expr bits = bind(b.binary(Op::Shl, toBits(b, value, kUInt32), shiftOf(index, type)));
-    const Expr others = b.apply(Op::BitNot, {b.binary(Op::Shl, b.integer((1 << type.bits) - 1, kUInt32), shiftOf(index, type))});
+    const Expr others =
+        b.apply(Op::BitNot, {b.binary(Op::Shl, b.integer((1 << type.bits) - 1, kUInt32), shiftOf(index, type))});
     if (units->scope == Scope::Local)
       return b.store(units, {word}, b.binary(Op::BitOr, b.binary(Op::BitAnd, b.load(units, {word}), others), bits));
     // Neighbours in the word may belong to other threads. Storing the value that is there changes no bit at any time.
-    return b.seq({b.stmt(StmtKind::Evaluate, {b.access(Op::AtomicAnd, units, {word, b.binary(Op::BitOr, others, bits)})}),
-                  b.stmt(StmtKind::Evaluate, {b.access(Op::AtomicOr, units, {word, bits})})});
+    return b.seq(
+        {b.stmt(StmtKind::Evaluate, {b.access(Op::AtomicAnd, units, {word, b.binary(Op::BitOr, others, bits)})}),
+         b.stmt(StmtKind::Evaluate, {b.access(Op::AtomicOr, units, {word, bits})})});
   }
 
   Expr atomic(const Buffer* units, Expr e) {
     if (e->type.bits != 32 || ((e->op == Op::AtomicMin || e->op == Op::AtomicMax) && e->type.isSigned()))
-      fail(b.location, "'{}' on {} is not supported in shared memory that is also used as another type, as '{}' is", infoOf(e->op).name, e->type.name(), units->name);
+      fail(b.location, "'{}' on {} is not supported in shared memory that is also used as another type, as '{}' is",
+           infoOf(e->op).name, e->type.name(), units->name);
     std::vector<Expr> args{flatIndexOf(b, e->indices())};
     for (const Expr operand : e->args.subspan(e->indices().size()))
       args.push_back(toBits(b, operand, kUInt32));

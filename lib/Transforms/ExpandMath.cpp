@@ -13,15 +13,16 @@ struct Unary {
   Value (*function)(Value);
 };
 
-constexpr std::array<Unary, 27> kUnaryFunctions{{
+constexpr auto kUnaryFunctions = std::to_array<Unary>({
+    {Op::Round, math::round}, {Op::Floor, math::floor}, {Op::Ceil, math::ceil},         {Op::Trunc, math::trunc},
     {Op::IsNan, math::isNan}, {Op::IsInf, math::isInf}, {Op::IsFinite, math::isFinite}, {Op::Sqrt, math::sqrt},
-    {Op::Rsqrt, math::rsqrt}, {Op::Exp, math::exp}, {Op::Exp2, math::exp2}, {Op::Exp10, math::exp10},
-    {Op::Expm1, math::expm1}, {Op::Log, math::log}, {Op::Log2, math::log2}, {Op::Log10, math::log10},
-    {Op::Log1p, math::log1p}, {Op::Sin, math::sin}, {Op::Cos, math::cos}, {Op::Tan, math::tan},
-    {Op::Asin, math::asin}, {Op::Acos, math::acos}, {Op::Atan, math::atan}, {Op::Sinh, math::sinh},
-    {Op::Cosh, math::cosh}, {Op::Tanh, math::tanh}, {Op::Asinh, math::asinh}, {Op::Acosh, math::acosh},
-    {Op::Atanh, math::atanh}, {Op::Erf, math::erf}, {Op::Sigmoid, math::sigmoid},
-}};
+    {Op::Rsqrt, math::rsqrt}, {Op::Exp, math::exp},     {Op::Exp2, math::exp2},         {Op::Exp10, math::exp10},
+    {Op::Expm1, math::expm1}, {Op::Log, math::log},     {Op::Log2, math::log2},         {Op::Log10, math::log10},
+    {Op::Log1p, math::log1p}, {Op::Sin, math::sin},     {Op::Cos, math::cos},           {Op::Tan, math::tan},
+    {Op::Asin, math::asin},   {Op::Acos, math::acos},   {Op::Atan, math::atan},         {Op::Sinh, math::sinh},
+    {Op::Cosh, math::cosh},   {Op::Tanh, math::tanh},   {Op::Asinh, math::asinh},       {Op::Acosh, math::acosh},
+    {Op::Atanh, math::atanh}, {Op::Erf, math::erf},     {Op::Sigmoid, math::sigmoid},
+});
 
 Value expand(Expr e, const std::vector<Value>& args) {
   switch (e->op) {
@@ -84,7 +85,9 @@ private:
 
   Expr visit(Expr e) override {
     e = rewriteParts(e);
-    if (familyOf(e->op) != OpFamily::Math && familyOf(e->op) != OpFamily::FloatTest)
+    const OpFamily family = familyOf(e->op);
+    if (family != OpFamily::Math && family != OpFamily::FloatTest &&
+        (family != OpFamily::Rounding || e->type != kFloat64))
       return e;
     if (e->type.isVector())
       fail(b.location, "math on vectors must be split first; run 'scalarize-vectors'");

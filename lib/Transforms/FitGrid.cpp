@@ -53,14 +53,17 @@ void fitGrid(Module& module, PassContext& context) {
       const Expr within = b.var("group", type);
       kernel.parameters.push_back({first});
       code.push_back(b.let(loop->var(), b.add(first, within)));
-      nest.loops[i] = b.forLoop(within, b.binary(Op::Min, b.sub(loop->extent(), first), limit), loop->body(), loop->loop);
+      nest.loops[i] =
+          b.forLoop(within, b.binary(Op::Min, b.sub(loop->extent(), first), limit), loop->body(), loop->loop);
       sliced.push_back({i, limit, type});
     }
     if (sliced.empty())
       return nullptr;
     code.push_back(nest.body);
     kernel.body = nest.around(b, b.seq(code));
-    return [&b, sliced, axisCount = nest.loops.size()](Stmt launch) { return launchInSlices(b, launch, axisCount, sliced); };
+    return [&b, sliced, axisCount = nest.loops.size()](Stmt launch) {
+      return launchInSlices(b, launch, axisCount, sliced);
+    };
   });
 }
 

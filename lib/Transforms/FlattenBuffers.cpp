@@ -25,7 +25,8 @@ private:
   const Buffer* flatten(const Buffer* buffer, Expr extent) {
     const auto allocated = scopes_.find(buffer->data);
     const Scope scope = allocated != scopes_.end() ? allocated->second : Scope::Global;
-    const Buffer* flat = b.buffer({.name = buffer->name, .data = buffer->data, .type = buffer->type, .scope = scope, .shape = {&extent, 1}});
+    const Buffer* flat = b.buffer(
+        {.name = buffer->name, .data = buffer->data, .type = buffer->type, .scope = scope, .shape = {&extent, 1}});
     flats_[buffer] = {redeclare(buffer), flat};
     replace(buffer, buffer);
     return flat;
@@ -37,7 +38,9 @@ private:
     for (const Expr extent : rewrite(buffer->shape)) {
       const int64_t most = facts.bounds(extent).hi;
       if (isPrivate && most >= INT32_MAX / 2)
-        fail(b.location, "the size of '{}' must have a constant limit, as it is shared or local memory; fix it with --define", buffer->name);
+        fail(b.location,
+             "the size of '{}' must have a constant limit, as it is shared or local memory; fix it with --define",
+             buffer->name);
       // A negative extent must not hide behind another in the product.
       size = b.mul(size, isPrivate ? b.integer(std::max<int64_t>(most, 1)) : b.binary(Op::Max, extent, int64_t{0}));
     }
@@ -50,7 +53,9 @@ private:
     std::vector<Expr> indices(args.begin(), args.begin() + static_cast<ptrdiff_t>(rank));
     // The flat index is wider than any one of its parts.
     for (Expr& index : indices)
-      index = index->type.bits < 32 || index->type.element() == kUInt32 ? b.cast(kInt32.withLanes(index->type.lanes), index) : index;
+      index = index->type.bits < 32 || index->type.element() == kUInt32
+                  ? b.cast(kInt32.withLanes(index->type.lanes), index)
+                  : index;
     std::vector<Expr> result{b.flatIndex(flat.layout, indices)};
     result.insert(result.end(), args.begin() + static_cast<ptrdiff_t>(rank), args.end());
     return result;

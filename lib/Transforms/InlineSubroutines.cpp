@@ -26,7 +26,8 @@ private:
   using Cloner::visit;
 
   Expr visit(Expr e) override {
-    if (const auto found = pointees.find(e); e->op == Op::Var && found != pointees.end() && found->second.element != nullptr)
+    if (const auto found = pointees.find(e);
+        e->op == Op::Var && found != pointees.end() && found->second.element != nullptr)
       fail(b.location, "a kernel cannot be launched on a pointer into the middle of a buffer");
     return Cloner::visit(e);
   }
@@ -52,7 +53,8 @@ private:
 
 class Inliner : public Rewriter {
 public:
-  Inliner(Builder& builder, const FunctionTable& table, const Function& caller) : Rewriter(builder, kHasCall), table_(table), size_(caller.body->size) {
+  Inliner(Builder& builder, const FunctionTable& table, const Function& caller)
+      : Rewriter(builder, kHasCall), table_(table), size_(caller.body->size) {
     for (const Parameter& parameter : caller.parameters)
       if (parameter.buffer != nullptr)
         buffers_.try_emplace(parameter.var, parameter.buffer);
@@ -88,7 +90,8 @@ private:
             value = given->shape[i];
       }
       if (value == nullptr)
-        fail(b.location, "this call does not say what size '{}' of '{}' is; make it a parameter", size->name, callee.name);
+        fail(b.location, "this call does not say what size '{}' of '{}' is; make it a parameter", size->name,
+             callee.name);
       copier.replace(size, bind(b.cast(size->type, value), size->name));
     }
   }
@@ -175,7 +178,8 @@ void inlineSubroutines(Module& module, PassContext& context) {
       continue;
     function.body = Inliner(context.b, table, function).rewrite(function.body);
     if (depthOf(function.body) > 2 * kMaxNesting)
-      fail(function.location, "with its subroutines inlined, '{}' is nested too deep: the limit is {}", function.name, 2 * kMaxNesting);
+      fail(function.location, "with its subroutines inlined, '{}' is nested too deep: the limit is {}", function.name,
+           2 * kMaxNesting);
   }
   module = keepReachable(module, std::move(roots));
 }

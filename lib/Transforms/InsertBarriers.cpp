@@ -9,7 +9,9 @@ public:
   void add(const SharedAccess& access) {
     // Past this many, a buffer's accesses count as one to anywhere, which keeps the pass linear.
     constexpr ptrdiff_t kMostForOneBuffer = 48;
-    const auto isAlike = [&](const SharedAccess& other) { return other.buffer->data == access.buffer->data && other.writes == access.writes; };
+    const auto isAlike = [&](const SharedAccess& other) {
+      return other.buffer->data == access.buffer->data && other.writes == access.writes;
+    };
     items_.push_back(access);
     if (std::ranges::count_if(items_, isAlike) > kMostForOneBuffer) {
       std::erase_if(items_, isAlike);
@@ -139,7 +141,8 @@ private:
     // In lockstep, the threads that take the first arm finish it before the others start the second.
     if (uniformity_.isDivergent(s->condition()))
       waitFor(arms[0].tail, arms[1]);
-    Fenced whole{b.withChildren(s, {arms[0].code, arms[1].code}), reads, {}, arms[0].alwaysWaits && arms[1].alwaysWaits};
+    Fenced whole{
+        b.withChildren(s, {arms[0].code, arms[1].code}), reads, {}, arms[0].alwaysWaits && arms[1].alwaysWaits};
     if (!whole.alwaysWaits)
       whole.tail = reads;
     for (const Fenced& arm : arms) {
@@ -162,7 +165,8 @@ private:
     waitFor(reads, body);
     b.location = s->location;
     if (!isCounted && body.tail.conflictsWith(reads, finder_, facts_.rank(start)))
-      return fence(b.whileLoop(b.boolean(true), b.seq({b.ifThen(b.negation(s->condition()), b.stmt(StmtKind::Break)), s->body()})));
+      return fence(b.whileLoop(b.boolean(true),
+                               b.seq({b.ifThen(b.negation(s->condition()), b.stmt(StmtKind::Break)), s->body()})));
     if (mayRepeat && body.tail.conflictsWith(body.head, finder_, facts_.rank(start)))
       body = {b.seq({b.barrier(), body.code}), {}, std::move(body.tail), true};
     body.code = b.withChildren(s, {body.code});

@@ -12,7 +12,8 @@ constexpr uint32_t kLargestExtent = 4096;
 
 class ShapeFinder {
 public:
-  ShapeFinder(Builder& builder, const Function& kernel, LaunchShape& shape) : b(builder), inliner_(builder), shape_(shape) {
+  ShapeFinder(Builder& builder, const Function& kernel, LaunchShape& shape)
+      : b(builder), inliner_(builder), shape_(shape) {
     for (const Expr var : parameterVars(kernel))
       known_.insert(var);
   }
@@ -61,7 +62,8 @@ private:
     if (extent == nullptr) {
       const Interval range = facts_.bounds(loop->extent());
       if (range.hi >= INT32_MAX)
-        fail(loop->location, "the extent of {} must be known when the kernel is launched", kAxisNames[indexOf(loop->loop.axis)]);
+        fail(loop->location, "the extent of {} must be known when the kernel is launched",
+             kAxisNames[indexOf(loop->loop.axis)]);
       extent = b.integer(range.hi, loop->var()->type);
     }
     Expr& largest = shape_.extents[indexOf(loop->loop.axis)];

@@ -16,7 +16,8 @@ private:
       return rewrite(e->args.back());
     }
     const Expr rebuilt = rewriteParts(e);
-    const bool standsAlone = e->op == Op::Call || e->isAtomic() || (familyOf(e->op) == OpFamily::Collective && e->op != Op::WarpLane);
+    const bool standsAlone =
+        e->op == Op::Call || e->isAtomic() || (familyOf(e->op) == OpFamily::Collective && e->op != Op::WarpLane);
     return standsAlone && e != root_ ? bind(rebuilt) : rebuilt;
   }
 
@@ -30,6 +31,8 @@ private:
 
 } // namespace
 
-void liftExpressions(Function& function, PassContext& context) { function.body = Lifter(context.b).rewrite(function.body); }
+void liftExpressions(Function& function, PassContext& context) {
+  function.body = Lifter(context.b).rewrite(function.body);
+}
 
 } // namespace tirc

@@ -65,9 +65,11 @@ private:
       canShuffle &= values[i]->type.bits == 32;
     }
     const bool linesUp = subgroup > 1 && isContiguous_ && target_.canPinSubgroups(nest_.threadCount());
-    if (linesUp && ((width_ % subgroup == 0 && (isArithmetic || canShuffle)) || (subgroup % width_ == 0 && canShuffle))) {
+    if (linesUp &&
+        ((width_ % subgroup == 0 && (isArithmetic || canShuffle)) || (subgroup % width_ == 0 && canShuffle))) {
       kernel_.subgroupSize = subgroup;
-      values = isArithmetic && width_ >= subgroup ? bySubgroupArithmetic(values) : byShuffles(values, std::min(width_, subgroup));
+      values = isArithmetic && width_ >= subgroup ? bySubgroupArithmetic(values)
+                                                  : byShuffles(values, std::min(width_, subgroup));
       return width_ <= subgroup ? values : throughSharedMemory(values, subgroup);
     }
     if (isArithmetic && width_ == nest_.threadCount())
@@ -147,11 +149,13 @@ private:
     int64_t count = width_ / stride;
     const Buffers shared = newShared(values, nest_.threadCount() / stride);
     const Expr start = b.mul(row_, count);
-    code_.push_back(b.ifThen(b.isZero(b.floorMod(position_, stride)), stored(shared, {b.add(start, b.floorDiv(position_, stride))}, values)));
+    code_.push_back(b.ifThen(b.isZero(b.floorMod(position_, stride)),
+                             stored(shared, {b.add(start, b.floorDiv(position_, stride))}, values)));
     const auto fold = [&](Expr first, int64_t step) {
       Values total = loaded(shared, {b.add(start, first)}, b.boolean(true));
       for (int64_t offset = step; offset < count; offset += step)
-        total = combined(total, loaded(shared, {b.add(b.add(start, first), offset)}, offset + step <= count ? b.boolean(true) : b.lt(first, count - offset)));
+        total = combined(total, loaded(shared, {b.add(b.add(start, first), offset)},
+                                       offset + step <= count ? b.boolean(true) : b.lt(first, count - offset)));
       return total;
     };
     code_.push_back(b.barrier());

@@ -32,7 +32,8 @@ private:
     const Buffer* words = retyped(b, e->buffer, word);
     const int perWord = word.bits / e->type.bits;
     const Expr at = bind(b.floorDiv(index, perWord), "word");
-    const Expr shift = bind(b.cast(word, perWord == 1 ? b.integer(0) : b.mul(b.floorMod(index, perWord), e->type.bits)), "shift");
+    const Expr shift =
+        bind(b.cast(word, perWord == 1 ? b.integer(0) : b.mul(b.floorMod(index, perWord), e->type.bits)), "shift");
     const Buffer* seen = b.newVariable("seen", word);
     emit(b.view(words));
     emit(declareVariable(b, seen, b.access(Op::AtomicOr, words, {at, b.integer(0, word)})));
@@ -42,9 +43,10 @@ private:
     const Expr mask = b.binary(Op::Shl, b.constant(Scalar::ofBits(word, UINT64_MAX >> (64U - e->type.bits))), shift);
     const Expr wanted = b.binary(Op::BitOr, b.binary(Op::BitAnd, expected, b.apply(Op::BitNot, {mask})),
                                  b.binary(Op::Shl, toBits(b, updated(e->op, old, operands), word), shift));
-    emit(b.whileLoop(b.boolean(true), b.seq({b.let(expected, b.load(seen, {})),
-                                             b.store(seen, {}, b.access(Op::AtomicCompareExchange, words, {at, expected, wanted})),
-                                             b.ifThen(b.eq(b.load(seen, {}), expected), b.stmt(StmtKind::Break))})));
+    emit(b.whileLoop(b.boolean(true),
+                     b.seq({b.let(expected, b.load(seen, {})),
+                            b.store(seen, {}, b.access(Op::AtomicCompareExchange, words, {at, expected, wanted})),
+                            b.ifThen(b.eq(b.load(seen, {}), expected), b.stmt(StmtKind::Break))})));
     return bind(elementOf(b.load(seen, {})), "old");
   }
 
@@ -52,7 +54,8 @@ private:
     e = rewriteParts(e);
     const bool isNativeFloat = e->type == kFloat32 && e->op == Op::AtomicAdd && target_.has(Feature::FloatAtomics) &&
                                e->buffer->scope == Scope::Global;
-    if (!e->isAtomic() || isNativeFloat || (e->type.isInteger() && e->type.bits >= 32 && e->buffer->scope != Scope::Local))
+    if (!e->isAtomic() || isNativeFloat ||
+        (e->type.isInteger() && e->type.bits >= 32 && e->buffer->scope != Scope::Local))
       return e;
     std::vector<Expr> args;
     for (const Expr arg : e->args)

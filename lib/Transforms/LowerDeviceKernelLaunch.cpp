@@ -53,7 +53,9 @@ Stmt launchOf(Builder& b, const Function& kernel, const Launchable& launchable, 
   const Exprs given = exprs.subspan(parameters.size());
   for (size_t i = 0; i < given.size(); ++i)
     if (const Axis axis = launchable.declaredAxes[i]; axis != Axis::Virtual && !equal(given[i], extentOf(axis)))
-      code.push_back(b.assertion(b.eq(given[i], extentOf(axis)), fmt::format("'{}' is launched with another extent of {} than it binds", kernel.name, kAxisNames[indexOf(axis)])));
+      code.push_back(b.assertion(b.eq(given[i], extentOf(axis)),
+                                 fmt::format("'{}' is launched with another extent of {} than it binds", kernel.name,
+                                             kAxisNames[indexOf(axis)])));
   for (const Axis axis : kernel.launchAxes)
     arguments.push_back(extentOf(axis));
   code.push_back(b.launch(kernel.name, arguments));
@@ -77,7 +79,8 @@ void lowerDeviceKernelLaunch(Module& module, PassContext& context) {
   std::unordered_map<std::string_view, Launchable> kernels;
   const auto lower = [&](Stmt s) {
     const std::string_view name = isCallStatement(s) ? s->value()->name : s->text;
-    const auto callee = s->kind == StmtKind::Launch || isCallStatement(s) ? deviceFunctions.find(name) : deviceFunctions.end();
+    const auto callee =
+        s->kind == StmtKind::Launch || isCallStatement(s) ? deviceFunctions.find(name) : deviceFunctions.end();
     if (callee == deviceFunctions.end())
       return s;
     if (subroutines.contains(name))

@@ -26,7 +26,8 @@ private:
     const Expr value = e->args[0];
     const Expr source = b.add(b.mul(b.floorDiv(thread, warp), warp), b.floorMod(b.cast(kInt32, e->args[1]), warp));
     const int64_t subgroup = target_.subgroupSize;
-    if (target_.has(Feature::SubgroupShuffle) && target_.canPinSubgroups(nest_.threadCount()) && subgroup % warp == 0 && value->type.bits == 32) {
+    if (target_.has(Feature::SubgroupShuffle) && target_.canPinSubgroups(nest_.threadCount()) && subgroup % warp == 0 &&
+        value->type.bits == 32) {
       kernel_.subgroupSize = subgroup;
       return b.apply(Op::SubgroupShuffle, {value, b.floorMod(source, subgroup)});
     }

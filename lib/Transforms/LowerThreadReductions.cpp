@@ -36,7 +36,8 @@ private:
     size_t first = loops_.size();
     Stmt result = nullptr;
     if (inner->kind == StmtKind::Block && reducedAxes(inner) != 0) {
-      while (first > outside && (isConstant(loops_[first - 1]->extent(), 1) || !feedsAxis(inner, loops_[first - 1]->var(), false)) &&
+      while (first > outside &&
+             (isConstant(loops_[first - 1]->extent(), 1) || !feedsAxis(inner, loops_[first - 1]->var(), false)) &&
              (!loops_[first - 1]->isThreadLoop() || isThreadAxis(loops_[first - 1]->loop.axis)))
         --first;
       result = lower(inner, first);
@@ -55,7 +56,8 @@ private:
       if (!isHardwareLoop(loop) || isConstant(loop->extent(), 1) || !feedsAxis(block, loop->var(), true))
         continue;
       if (isBlockAxis(loop->loop.axis) || feedsAxis(block, loop->var(), false))
-        fail(block->location, "block '{}' reduces along {}, whose threads cannot combine their results", block->text, kAxisNames[indexOf(loop->loop.axis)]);
+        fail(block->location, "block '{}' reduces along {}, whose threads cannot combine their results", block->text,
+             kAxisNames[indexOf(loop->loop.axis)]);
       axes |= maskOf(loop->loop.axis);
     }
     return axes;
@@ -79,14 +81,16 @@ private:
       earlier.push_back(part.initial != nullptr ? b.ifThenElse(isFirstRound, part.initial, stored) : stored);
     }
     const Buffer* target = reduction.parts[0].buffer;
-    const bool isReadBack = target->scope == Scope::Global && isConstant(isFirstRound, 1) && readsOf(root_, target) > readsOf(block, target);
+    const bool isReadBack = target->scope == Scope::Global && isConstant(isFirstRound, 1) &&
+                            readsOf(root_, target) > readsOf(block, target);
     const Stmt stores = reduction.updateTargets(b, earlier, totals);
     return target->scope == Scope::Local || isReadBack ? stores : b.ifThen(isLeader, stores);
   }
 
   static int readsOf(Stmt s, const Buffer* buffer) {
     int count = 0;
-    forEachAccess(s, [&](const Access& access) { count += access.reads && access.buffer->data == buffer->data ? 1 : 0; });
+    forEachAccess(s,
+                  [&](const Access& access) { count += access.reads && access.buffer->data == buffer->data ? 1 : 0; });
     return count;
   }
 
@@ -96,9 +100,12 @@ private:
     std::vector<Expr> values;
     for (size_t i = 0; i < view.axisCount(); ++i)
       values.push_back(view.axis(i).value);
-    const std::optional<Reduction> reduction = Reduction::match(b, substitute(b, block->body(), block->vars, values), substitute(b, view.init(), block->vars, values));
+    const std::optional<Reduction> reduction = Reduction::match(b, substitute(b, block->body(), block->vars, values),
+                                                                substitute(b, view.init(), block->vars, values));
     if (!reduction)
-      fail(block->location, "block '{}' has a reduce axis bound to threads, but is not a sum, product, minimum, maximum or selection", block->text);
+      fail(block->location,
+           "block '{}' has a reduce axis bound to threads, but is not a sum, product, minimum, maximum or selection",
+           block->text);
     const Stmts chain = Stmts(loops_).subspan(first);
     std::vector<Expr> serialVars;
     VarSet stepVars;
@@ -134,7 +141,8 @@ private:
 
     Stmt result = b.seq(code);
     for (const Stmt loop : std::views::reverse(chain)) {
-      if (loop->isThreadLoop() && std::ranges::any_of(serialVars, [&](Expr var) { return usesVar(loop->extent(), var); }))
+      if (loop->isThreadLoop() &&
+          std::ranges::any_of(serialVars, [&](Expr var) { return usesVar(loop->extent(), var); }))
         fail(loop->location, "the number of threads in a reduction cannot change from one step to the next");
       result = loop->isThreadLoop() ? b.withChildren(loop, {result}) : result;
     }

@@ -21,16 +21,20 @@ VarMap<int> countLocalAccesses(Stmt s) {
 class Distributor : public Rewriter {
 public:
   /// `owned` is the local storage that is used inside this loop and nowhere else.
-  Distributor(Builder& builder, Stmt loop, const VarSet& owned) : Rewriter(builder), var_(loop->var()), extent_(loop->extent()) {
+  Distributor(Builder& builder, Stmt loop, const VarSet& owned)
+      : Rewriter(builder), var_(loop->var()), extent_(loop->extent()) {
     varying_.insert(var_);
     VarSet aliased;
     forEachStmt(loop, [&](Stmt s) { s->kind == StmtKind::View ? void(aliased.insert(s->buffer->data)) : void(); });
     forEachAccess(loop, [&](const Access& access) {
-      const bool isPerThreadAlready = std::ranges::any_of(access.indices, [&](Expr index) { return usesVar(index, var_); });
-      if (!access.writes || isPerThreadAlready || !owned.contains(access.buffer->data) || expanded_.contains(access.buffer))
+      const bool isPerThreadAlready =
+          std::ranges::any_of(access.indices, [&](Expr index) { return usesVar(index, var_); });
+      if (!access.writes || isPerThreadAlready || !owned.contains(access.buffer->data) ||
+          expanded_.contains(access.buffer))
         return;
       if (aliased.contains(access.buffer->data) || !varying_.insert(access.buffer->data).second)
-        fail(loop->location, "local buffer '{}' has several views under a virtual thread, which is not supported", access.buffer->name);
+        fail(loop->location, "local buffer '{}' has several views under a virtual thread, which is not supported",
+             access.buffer->name);
       std::vector<Expr> shape{extent_};
       shape.insert(shape.end(), access.buffer->shape.begin(), access.buffer->shape.end());
       expanded_[access.buffer] = b.newBuffer(access.buffer->name, access.buffer->type, Scope::Local, shape);
@@ -120,7 +124,8 @@ private:
       return distributeLet(s, guard);
     if (s->kind == StmtKind::If)
       return distributeIf(s, guard);
-    if (s->kind == StmtKind::For && !s->body()->has(kHasLoopExit) && !usesAny(s->extent(), varying_) && s->extent()->isSpeculatable())
+    if (s->kind == StmtKind::For && !s->body()->has(kHasLoopExit) && !usesAny(s->extent(), varying_) &&
+        s->extent()->isSpeculatable())
       return b.withChildren(s, {distribute(s->body(), guard)});
     if (s->kind == StmtKind::Barrier || s->kind == StmtKind::Alloc)
       return s;
@@ -133,7 +138,8 @@ private:
       fail(s->location, "view '{}' cannot depend on a virtual thread", s->buffer->name);
     if (s->kind == StmtKind::View)
       return s;
-    if (s->kind != StmtKind::Store || s->buffer->scope != Scope::Shared || !s->value()->has(kHasSharedAccess) || !varies(s))
+    if (s->kind != StmtKind::Store || s->buffer->scope != Scope::Shared || !s->value()->has(kHasSharedAccess) ||
+        !varies(s))
       return repeat(s, guard);
     std::vector<Stmt> code;
     const Expr value = hold(s->value(), guard, "value", code);

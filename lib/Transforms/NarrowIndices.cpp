@@ -63,7 +63,8 @@ private:
     if (e->op == Op::Cast && e->args[0]->type.isSigned() && e->args[0]->type.bits <= e->type.bits)
       return magnitudeOf(e->args[0]);
     const bool isChoice = familyOf(e->op) == OpFamily::Choice;
-    if (!e->type.isSigned() || (!isChoice && !isDivision(e->op) && (familyOf(e->op) != OpFamily::Arithmetic || e->op == Op::Abs)))
+    if (!e->type.isSigned() ||
+        (!isChoice && !isDivision(e->op) && (familyOf(e->op) != OpFamily::Arithmetic || e->op == Op::Abs)))
       return nullptr;
     const Expr x = magnitudeOf(e->args[isChoice ? 1 : 0]);
     if (x != nullptr && isDivision(e->op))
@@ -99,7 +100,9 @@ private:
     case Op::BitAnd:
     case Op::BitOr:
     case Op::BitXor: return b.apply(e->op, {low(e->args[0]), low(e->args[1])});
-    case Op::Shl: return facts.bounds(e->args[1]).within({0, 31}) ? b.apply(e->op, {low(e->args[0]), low(e->args[1])}) : b.cast(kInt32, e);
+    case Op::Shl:
+      return facts.bounds(e->args[1]).within({0, 31}) ? b.apply(e->op, {low(e->args[0]), low(e->args[1])})
+                                                      : b.cast(kInt32, e);
     case Op::Select:
     case Op::IfThenElse: return b.apply(e->op, {e->args[0], low(e->args[1]), low(e->args[2])});
     default: return b.cast(kInt32, e);
@@ -147,8 +150,8 @@ private:
       return b.cast(e->type, low(e->args[0]));
     if (e->op == Op::Cast)
       return !e->type.isInteger() && fits(e->args[0]) ? b.cast(e->type, narrow(e->args[0])) : e;
-    const bool needsWholeOperands = isDivision(e->op) || familyOf(e->op) == OpFamily::Comparison || e->op == Op::Min || e->op == Op::Max ||
-                                    (e->op == Op::Shr && facts.bounds(e->args[1]).within({0, 31}));
+    const bool needsWholeOperands = isDivision(e->op) || familyOf(e->op) == OpFamily::Comparison || e->op == Op::Min ||
+                                    e->op == Op::Max || (e->op == Op::Shr && facts.bounds(e->args[1]).within({0, 31}));
     if (!needsWholeOperands || !fits(e->args[0]) || !fits(e->args[1]))
       return e;
     if (isDivision(e->op) && facts.bounds(e->args[0]).lo == INT32_MIN && facts.bounds(e->args[1]).lo < 0)
@@ -232,17 +235,21 @@ void narrowIndices(Module& module, PassContext& context) {
     for (const Expr check : narrower.checks)
       fitsAll = b.both(fitsAll, check);
     LaunchEdit launchWide = [&b](Stmt) {
-      return b.assertion(b.boolean(false), "with these arguments an index needs 64-bit integers, which the target lacks");
+      return b.assertion(b.boolean(false),
+                         "with these arguments an index needs 64-bit integers, which the target lacks");
     };
     if (context.target.has(Feature::Int64)) {
       wide.name = names.fresh(kernel.name + "_wide");
       wide.globalSymbol.clear();
       wide.body = Narrower(b, wide, false).rewrite(wide.body);
-      launchWide = [&b, name = wide.name, cast = castingArguments(b, wide)](Stmt launch) { return b.launch(name, cast(launch)->exprs); };
+      launchWide = [&b, name = wide.name, cast = castingArguments(b, wide)](Stmt launch) {
+        return b.launch(name, cast(launch)->exprs);
+      };
       wideKernels.push_back(std::move(wide));
     }
     return [&b, parameters, fitsAll, launchWide, launchNarrow = castingArguments(b, kernel)](Stmt launch) {
-      return b.ifThen(substitute(b, fitsAll, parameters, launch->exprs.first(parameters.size())), launchNarrow(launch), launchWide(launch));
+      return b.ifThen(substitute(b, fitsAll, parameters, launch->exprs.first(parameters.size())), launchNarrow(launch),
+                      launchWide(launch));
     };
   });
   std::ranges::move(wideKernels, std::back_inserter(module.functions));

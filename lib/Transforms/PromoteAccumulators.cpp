@@ -10,7 +10,8 @@ namespace {
 /// Sends every access to one buffer to a variable.
 class Redirector : public Rewriter {
 public:
-  Redirector(Builder& builder, const Buffer* from, const Buffer* to) : Rewriter(builder, kHasLoad | kHasStore), from_(from), to_(to) {}
+  Redirector(Builder& builder, const Buffer* from, const Buffer* to)
+      : Rewriter(builder, kHasLoad | kHasStore), from_(from), to_(to) {}
 
 private:
   Expr visit(Expr e) override { return e->buffer == from_ ? b.load(to_, {}) : rewriteParts(e); }
@@ -34,7 +35,10 @@ private:
   Stmt findCandidate(Stmt s, Stmt loop, const VarSet& inside, Expr& runs) {
     const auto isInvariant = [&](Expr e) { return e->isSpeculatable() && !usesAny(e, inside); };
     if (s->kind == StmtKind::Store)
-      return s->buffer->scope != Scope::Local && std::ranges::all_of(s->indices(), isInvariant) && isOnlyElementTouched(s, loop) ? s : nullptr;
+      return s->buffer->scope != Scope::Local && std::ranges::all_of(s->indices(), isInvariant) &&
+                     isOnlyElementTouched(s, loop)
+                 ? s
+                 : nullptr;
     const bool isEntered = s->kind == StmtKind::For || s->kind == StmtKind::If;
     if (s->kind != StmtKind::Seq && !(isEntered && isInvariant(s->exprs[0])))
       return nullptr;
@@ -52,7 +56,8 @@ private:
     bool isOnly = rejected_.insert(store->buffer).second;
     if (isOnly)
       forEachAccess(loop, [&](const Access& access) {
-        isOnly &= !mayAlias(kernel_, access.buffer, store->buffer) || (access.buffer == store->buffer && equal(access.indices, store->indices()));
+        isOnly &= !mayAlias(kernel_, access.buffer, store->buffer) ||
+                  (access.buffer == store->buffer && equal(access.indices, store->indices()));
       });
     return isOnly;
   }
@@ -60,7 +65,8 @@ private:
   Stmt visit(Stmt s) override {
     if (!s->has(kHasLoop) || !s->has(kHasStore))
       return s;
-    if (s->kind != StmtKind::For || s->isThreadLoop() || s->has(kHasBarrier | kHasEffect | kHasReturn | kHasVector) || isConstant(s->extent(), 1))
+    if (s->kind != StmtKind::For || s->isThreadLoop() || s->has(kHasBarrier | kHasEffect | kHasReturn | kHasVector) ||
+        isConstant(s->extent(), 1))
       return descend(s);
     VarSet inside;
     bool hasJumps = false;
@@ -88,6 +94,8 @@ private:
 
 } // namespace
 
-void promoteAccumulators(Function& kernel, PassContext& context) { kernel.body = Promoter(context.b, kernel).rewrite(kernel.body); }
+void promoteAccumulators(Function& kernel, PassContext& context) {
+  kernel.body = Promoter(context.b, kernel).rewrite(kernel.body);
+}
 
 } // namespace tirc

@@ -16,7 +16,8 @@ struct Known {
 
 class LaunchSurvey {
 public:
-  LaunchSurvey(Builder& builder, const Function& host) : b(builder), host_(host), sizeConditions_(shapeConditions(builder, host)) {
+  LaunchSurvey(Builder& builder, const Function& host)
+      : b(builder), host_(host), sizeConditions_(shapeConditions(builder, host)) {
     std::erase_if(sizeConditions_, [&](Expr condition) {
       facts.assume(condition);
       return condition->args[0]->isLeaf() && condition->args[1]->isLeaf();

@@ -27,8 +27,12 @@ struct Storage {
     return std::ranges::any_of(uses, [](const RegionUse& use) { return use.writes && !use.isPrivate(); });
   }
   /// Whether a region may find in it what was written outside that region.
-  [[nodiscard]] bool travels() const { return isWrittenByHost || (isWrittenSerially() && (isUsedByHost || uses.size() > 1 || isInLoop)); }
-  [[nodiscard]] bool goesByValue() const { return constantSize(alloc->buffer) == 1 && hostViews.empty() && !isWrittenSerially(); }
+  [[nodiscard]] bool travels() const {
+    return isWrittenByHost || (isWrittenSerially() && (isUsedByHost || uses.size() > 1 || isInLoop));
+  }
+  [[nodiscard]] bool goesByValue() const {
+    return constantSize(alloc->buffer) == 1 && hostViews.empty() && !isWrittenSerially();
+  }
 
   int loopDepth = 0;
   bool isInLoop = false; ///< A region that uses it runs many times for one allocation.
@@ -125,7 +129,9 @@ private:
       if (storage.travels() && !storage.goesByValue() && !use.isPrivate())
         continue;
       if (!use.writes && !storage.travels() && std::ranges::any_of(storage.uses, &RegionUse::writes))
-        fail(region->location, "this kernel reads '{}', which only another kernel writes; shared and local buffers end with their kernel", storage.alloc->buffer->name);
+        fail(region->location,
+             "this kernel reads '{}', which only another kernel writes; shared and local buffers end with their kernel",
+             storage.alloc->buffer->name);
       privatizer.replace(data, b.var(data->name, kHandle));
       const Buffer* copy = privatizer.redeclare(storage.alloc->buffer);
       code.push_back(b.alloc(copy));

@@ -10,9 +10,12 @@ namespace {
 class Sweeper {
 public:
   Sweeper(Builder& builder, Stmt body) : b(builder) {
-    forEachStmt(body, [&](Stmt s) { s->kind == StmtKind::Alloc ? void(unread_.insert(s->buffer->data)) : void(); }, kHasAlloc);
+    forEachStmt(
+        body, [&](Stmt s) { s->kind == StmtKind::Alloc ? void(unread_.insert(s->buffer->data)) : void(); }, kHasAlloc);
     if (!unread_.empty())
-      forEachExpr(body, [&](Expr e) { unread_.erase(e->buffer != nullptr ? e->buffer->data : e); }, body->has(kHasLaunch | kHasCall) ? 0 : kHasLoad | kHasAtomic);
+      forEachExpr(
+          body, [&](Expr e) { unread_.erase(e->buffer != nullptr ? e->buffer->data : e); },
+          body->has(kHasLaunch | kHasCall) ? 0 : kHasLoad | kHasAtomic);
   }
 
   Stmt sweep(Stmt s) {
@@ -72,6 +75,8 @@ private:
 
 } // namespace
 
-void removeDeadCode(Function& function, PassContext& context) { function.body = Sweeper(context.b, function.body).sweep(function.body); }
+void removeDeadCode(Function& function, PassContext& context) {
+  function.body = Sweeper(context.b, function.body).sweep(function.body);
+}
 
 } // namespace tirc

@@ -25,7 +25,9 @@ std::vector<Lifetime> findLifetimes(Stmts statements) {
   VarMap<size_t> positions;
   std::vector<Lifetime> lifetimes;
   for (size_t at = 0; at < statements.size(); ++at) {
-    forEachStmt(statements[at], [&](Stmt s) { s->kind == StmtKind::Alloc ? void(allocated[s->buffer->data] = s->buffer) : void(); }, kHasAlloc);
+    forEachStmt(
+        statements[at],
+        [&](Stmt s) { s->kind == StmtKind::Alloc ? void(allocated[s->buffer->data] = s->buffer) : void(); }, kHasAlloc);
     forEachAccess(statements[at], [&](const Access& access) {
       if (access.buffer->scope != Scope::Shared)
         return;
@@ -48,7 +50,8 @@ private:
   using Rewriter::visit;
 
   Stmt visit(Stmt s) override {
-    return s->kind == StmtKind::Alloc && moved.contains(s->buffer->data) ? b.view(redeclare(s->buffer)) : rewriteParts(s);
+    return s->kind == StmtKind::Alloc && moved.contains(s->buffer->data) ? b.view(redeclare(s->buffer))
+                                                                         : rewriteParts(s);
   }
 };
 
@@ -66,7 +69,8 @@ void reuseSharedMemory(Function& kernel, PassContext& context) {
   Rehouser rehouser(b);
   for (const Lifetime& lifetime : findLifetimes(statements)) {
     const auto waste = [&](const Slot& slot) {
-      return slot.last >= lifetime.first ? UINT64_MAX : magnitude(footprintOf(slot.largest) - footprintOf(lifetime.buffer));
+      return slot.last >= lifetime.first ? UINT64_MAX
+                                         : magnitude(footprintOf(slot.largest) - footprintOf(lifetime.buffer));
     };
     auto slot = std::ranges::min_element(slots, {}, waste);
     if (slot == slots.end() || slot->last >= lifetime.first)

@@ -84,7 +84,8 @@ private:
       std::vector<Expr> args;
       for (const Lanes& operand : operands)
         args.push_back(operand[lane]);
-      result.push_back(e->buffer != nullptr ? b.access(e->op, replacementOf(e->buffer), args) : b.apply(e->op, e->type.element(), args));
+      result.push_back(e->buffer != nullptr ? b.access(e->op, replacementOf(e->buffer), args)
+                                            : b.apply(e->op, e->type.element(), args));
     }
     return result;
   }
@@ -110,14 +111,17 @@ private:
     if (s->declaresBuffer() && s->buffer->type.isVector()) {
       Buffer scalar = *s->buffer;
       const Expr whole = flatIndexOf(b, s->buffer->shape);
-      const Expr extent = isConstant(whole, kUnknownExtent) ? whole : b.mul(s->buffer->shape.empty() ? b.integer(1) : whole, scalar.type.lanes);
+      const Expr extent = isConstant(whole, kUnknownExtent)
+                              ? whole
+                              : b.mul(s->buffer->shape.empty() ? b.integer(1) : whole, scalar.type.lanes);
       scalar.shape = {&extent, 1};
       scalar.type = scalar.type.element();
       const Buffer* made = b.buffer(scalar);
       replace(s->buffer, made);
       return s->kind == StmtKind::Alloc ? b.alloc(made) : b.view(made);
     }
-    if (s->exprs.empty() || !s->value()->type.isVector() || (s->kind != StmtKind::Let && s->kind != StmtKind::Evaluate && s->kind != StmtKind::Store))
+    if (s->exprs.empty() || !s->value()->type.isVector() ||
+        (s->kind != StmtKind::Let && s->kind != StmtKind::Evaluate && s->kind != StmtKind::Store))
       return rewriteParts(s);
     // Every lane is read before any is written.
     const Lanes values = sharedLanesOf(s->value());

@@ -32,7 +32,8 @@ std::optional<size_t> ConflictFinder::threadAxisOf(Expr atom) const {
 bool ConflictFinder::digitsCover(const Linear& index, size_t axis) const {
   for (int64_t covered = 1; covered < nest_.size(kThreadAxes[axis]);) {
     const auto next = std::ranges::find_if(index.terms, [&](const Term& term) {
-      return threadAxisOf(term.atom) == axis && Digit::of(term.atom).divisor == covered && Digit::of(term.atom).modulus != 1;
+      return threadAxisOf(term.atom) == axis && Digit::of(term.atom).divisor == covered &&
+             Digit::of(term.atom).modulus != 1;
     });
     if (next == index.terms.end())
       return false;
@@ -43,7 +44,8 @@ bool ConflictFinder::digitsCover(const Linear& index, size_t axis) const {
 }
 
 bool ConflictFinder::conflict(const SharedAccess& earlier, const SharedAccess& later, uint32_t changedFrom) {
-  if (earlier.buffer->data != later.buffer->data || (!earlier.writes && !later.writes) || (earlier.isAtomic && later.isAtomic))
+  if (earlier.buffer->data != later.buffer->data || (!earlier.writes && !later.writes) ||
+      (earlier.isAtomic && later.isAtomic))
     return false;
   std::array<bool, 3> isPinned{};
   for (size_t axis = 0; axis < isPinned.size(); ++axis)
@@ -63,7 +65,8 @@ bool ConflictFinder::conflict(const SharedAccess& earlier, const SharedAccess& l
   std::vector<bool> isPaired(later.index.terms.size());
   for (size_t i = 0; i < earlier.index.terms.size(); ++i) {
     const auto [atom, coefficient] = earlier.index.terms[i];
-    const auto twin = std::ranges::find_if(later.index.terms, [&, own = atom](const Term& term) { return equal(term.atom, own); });
+    const auto twin =
+        std::ranges::find_if(later.index.terms, [&, own = atom](const Term& term) { return equal(term.atom, own); });
     const auto j = static_cast<size_t>(twin - later.index.terms.begin());
     const bool isThread = threadAxisOf(atom).has_value();
     const bool hasTwin = j < isPaired.size();

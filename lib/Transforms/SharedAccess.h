@@ -22,7 +22,8 @@ struct SharedAccess {
 /// Decides whether two threads of one workgroup can meet at an element.
 class ConflictFinder {
 public:
-  ConflictFinder(const KernelNest& nest, Facts& facts, const Uniformity& uniformity) : nest_(nest), facts_(facts), uniformity_(uniformity) {}
+  ConflictFinder(const KernelNest& nest, Facts& facts, const Uniformity& uniformity)
+      : nest_(nest), facts_(facts), uniformity_(uniformity) {}
 
   SharedAccess describe(const Access& access);
 

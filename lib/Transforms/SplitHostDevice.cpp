@@ -16,10 +16,13 @@ public:
       if (s->kind == StmtKind::Alloc)
         known_.insert(s->buffer->data);
     });
-    forEachExpr(code, [&](Expr e) {
-      for (size_t i = 0; e->op == Op::Let && i + 1 < e->args.size(); i += 2)
-        known_.insert(e->args[i]);
-    }, kHasLetExpr);
+    forEachExpr(
+        code,
+        [&](Expr e) {
+          for (size_t i = 0; e->op == Op::Let && i + 1 < e->args.size(); i += 2)
+            known_.insert(e->args[i]);
+        },
+        kHasLetExpr);
     forEachStmt(code, [&](Stmt s) {
       for (const Expr e : s->exprs)
         noteAll(e);
@@ -64,7 +67,8 @@ private:
 Stmt lift(Builder& b, Stmt region, const Function& host, const VarMap<size_t>& order, Function& kernel) {
   Captures captures(region->body());
   // Bindings follow the host function's own order, which hosts that dispatch by themselves can predict.
-  std::ranges::stable_sort(captures.pointers, {}, [&](Expr var) { return order.contains(var) ? order.at(var) : SIZE_MAX; });
+  std::ranges::stable_sort(captures.pointers, {},
+                           [&](Expr var) { return order.contains(var) ? order.at(var) : SIZE_MAX; });
   std::vector<Expr> arguments = captures.pointers;
   arguments.insert(arguments.end(), captures.scalars.begin(), captures.scalars.end());
   std::vector<Stmt> body;

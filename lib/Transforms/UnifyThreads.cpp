@@ -26,14 +26,16 @@ private:
     if (s->isThreadLoop() && s->loop.axis != Axis::Virtual)
       return rebind(s);
     if (s->kind == StmtKind::Alloc && s->buffer->scope == Scope::Global)
-      fail(s->location, "'{}' is a global buffer allocated in device code; give it the scope \"local\" or \"shared\"", s->buffer->name);
+      fail(s->location, "'{}' is a global buffer allocated in device code; give it the scope \"local\" or \"shared\"",
+           s->buffer->name);
     const Stmt rebuilt = rewriteParts(s);
     const bool storesForOthers = s->kind == StmtKind::Store && s->buffer->scope != Scope::Local;
     if (!storesForOthers && std::ranges::none_of(s->exprs, [](Expr e) { return e->has(kHasAtomic); }))
       return rebuilt;
     const Expr isFirst = firstAlongUnboundAxes(storesForOthers && s->buffer->scope == Scope::Shared);
     if (!isConstant(isFirst, 1) && s->kind != StmtKind::Store && s->kind != StmtKind::Evaluate)
-      fail(s->location, "the result of an atomic outside a thread binding cannot be handed to the threads; store it in a shared buffer under the binding");
+      fail(s->location, "the result of an atomic outside a thread binding cannot be handed to the threads; store it in "
+                        "a shared buffer under the binding");
     return b.ifThen(isFirst, rebuilt);
   }
 
@@ -51,7 +53,8 @@ private:
     const Expr extent = b.cast(axis.var->type, rewrite(loop->extent()));
     const Expr outer = std::exchange(axis.boundExtent, extent);
     if (outer != nullptr && constantOf(extent).value_or(0) > constantOf(outer).value_or(kInt64Max))
-      fail(loop->location, "{} is bound with {} threads inside a binding with only {}", kAxisNames[indexOf(loop->loop.axis)], extent->bits, outer->bits);
+      fail(loop->location, "{} is bound with {} threads inside a binding with only {}",
+           kAxisNames[indexOf(loop->loop.axis)], extent->bits, outer->bits);
     if (loop->body()->has(kHasLoopExit))
       fail(loop->location, "'break' and 'continue' cannot leave a thread binding");
     replace(loop->var(), b.cast(loop->var()->type, axis.var));
@@ -94,7 +97,8 @@ LaunchEdit unify(Function& kernel, PassContext& context) {
     prologue.push_back(statements[i]);
     facts.learnFrom(statements[i]);
   }
-  fixWorkgroupSize(b, axes, facts, std::min(context.target.maxThreads, kernel.maxThreads > 0 ? kernel.maxThreads : kInt64Max));
+  fixWorkgroupSize(b, axes, facts,
+                   std::min(context.target.maxThreads, kernel.maxThreads > 0 ? kernel.maxThreads : kInt64Max));
   constexpr std::array<std::string_view, kHardwareAxes> kNames{"bx", "by", "bz", "tx", "ty", "tz"};
   for (size_t i = 0; i < kHardwareAxes; ++i)
     axes[i].var = axes[i].extent != nullptr ? b.var(kNames[i], axes[i].extent->type) : nullptr;
@@ -120,8 +124,9 @@ LaunchEdit unify(Function& kernel, PassContext& context) {
       const size_t i = indexOf(axis);
       exprs.push_back(substitute(b, axes[i].extent, parameters, arguments));
       if (axes[i].extent != wanted[i])
-        code.push_back(b.assertion(b.binary(Op::Le, substitute(b, wanted[i], parameters, arguments), axes[i].extent),
-                                   fmt::format("the extent of {} exceeds the limit of {} threads", kAxisNames[i], axes[i].extent->bits)));
+        code.push_back(b.assertion(
+            b.binary(Op::Le, substitute(b, wanted[i], parameters, arguments), axes[i].extent),
+            fmt::format("the extent of {} exceeds the limit of {} threads", kAxisNames[i], axes[i].extent->bits)));
     }
     code.push_back(b.withExprs(launch, exprs));
     return b.seq(code);

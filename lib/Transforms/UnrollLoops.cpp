@@ -15,7 +15,8 @@ constexpr int64_t kHintedLoop = 65536;
 bool indexesLocalArray(Stmt loop) {
   bool found = false;
   forEachAccess(loop->body(), [&](const Access& access) {
-    found |= access.buffer->scope == Scope::Local && std::ranges::any_of(access.indices, [&](Expr index) { return usesVar(index, loop->var()); });
+    found |= access.buffer->scope == Scope::Local &&
+             std::ranges::any_of(access.indices, [&](Expr index) { return usesVar(index, loop->var()); });
   });
   return found;
 }
@@ -54,7 +55,8 @@ private:
       return false;
     const bool isAsked = loop->loop.kind == LoopKind::Unrolled || loop->loop.kind == LoopKind::Vectorized;
     const bool isInnermost = !loop->body()->has(kHasLoop);
-    if (!isAsked && trips > 1 && !(isInnermost && (size <= kTinyLoop || (steps > 0 && trips * countStores(loop) <= steps))) &&
+    if (!isAsked && trips > 1 &&
+        !(isInnermost && (size <= kTinyLoop || (steps > 0 && trips * countStores(loop) <= steps))) &&
         !(size <= kRegisterTile && indexesLocalArray(loop)))
       return false;
     room_ -= growth;

@@ -36,8 +36,11 @@ struct Member {
 /// Works on each run of statements that has no control flow.
 class AccessMerger : public Rewriter {
 public:
-  AccessMerger(PassContext& context, const Function& kernel) : Rewriter(context.b), kernel_(kernel), target_(context.target) {
-    forEachExpr(kernel.body, [&](Expr e) { e->isAtomic() ? void(atomicStorage_.insert(e->buffer->data)) : void(); }, kHasAtomic);
+  AccessMerger(PassContext& context, const Function& kernel)
+      : Rewriter(context.b), kernel_(kernel), target_(context.target) {
+    forEachExpr(
+        kernel.body, [&](Expr e) { e->isAtomic() ? void(atomicStorage_.insert(e->buffer->data)) : void(); },
+        kHasAtomic);
   }
 
   Stmt merge(Stmt s) {
@@ -79,8 +82,8 @@ public:
 private:
   std::optional<Member> join(const Buffer* buffer, Exprs indices, bool isStore, size_t at) {
     const bool isMergeable = buffer->type.bits == 32 || (buffer->type == kFloat16 && target_.has(Feature::Float16));
-    if (!isMergeable || buffer->type.isVector() || buffer->scope == Scope::Local || indices.size() != 1 || indices[0]->has(kIsStateful) ||
-        indices[0]->type.isVector() || atomicStorage_.contains(buffer->data))
+    if (!isMergeable || buffer->type.isVector() || buffer->scope == Scope::Local || indices.size() != 1 ||
+        indices[0]->has(kIsStateful) || indices[0]->type.isVector() || atomicStorage_.contains(buffer->data))
       return std::nullopt;
     Linear index = facts_.linear(indices[0]);
     if (!index.termsAreMultiplesOf(kLanes))
@@ -92,7 +95,8 @@ private:
     const Expr position = index.build(b, indices[0]->type);
     const auto found = std::ranges::find_if(open_, [&](size_t i) {
       const Group& group = groups_[i];
-      return group.buffer == buffer && group.isStore == isStore && equal(group.position, position) && (!isStore || (group.seenLanes >> lane & 1U) == 0);
+      return group.buffer == buffer && group.isStore == isStore && equal(group.position, position) &&
+             (!isStore || (group.seenLanes >> lane & 1U) == 0);
     });
     const size_t number = found != open_.end() ? *found : groups_.size();
     if (number == groups_.size()) {
@@ -191,7 +195,9 @@ private:
     Group& group = groups_[member->group];
     const Expr value = group.values[static_cast<size_t>(member->lane)] = b.var("lane", s->value()->type);
     const Stmt held = b.let(value, s->value());
-    return at_ != group.last ? held : b.seq({held, b.store(vectorsOf(group.buffer), {group.position}, b.apply(Op::Vector, Exprs(group.values)))});
+    return at_ != group.last ? held
+                             : b.seq({held, b.store(vectorsOf(group.buffer), {group.position},
+                                                    b.apply(Op::Vector, Exprs(group.values)))});
   }
 
   const Function& kernel_;

@@ -6,7 +6,9 @@ namespace tirc {
 namespace {
 
 DataType wordTypeOf(DataType type) {
-  return type.isNumeric() && !type.isBool() && type.bits < 32 ? DataType{type.isFloat() ? DataType::Kind::Float : type.kind, 32, type.lanes} : type;
+  return type.isNumeric() && !type.isBool() && type.bits < 32
+             ? DataType{type.isFloat() ? DataType::Kind::Float : type.kind, 32, type.lanes}
+             : type;
 }
 
 /// Holds 8- and 16-bit numbers in 32 bits, wrapping or rounding after each operation as the small type would.
@@ -25,7 +27,9 @@ public:
   }
 
 private:
-  [[nodiscard]] DataType heldAs(DataType type) const { return type.element() == kFloat16 && hasFloat16_ ? type : wordTypeOf(type); }
+  [[nodiscard]] DataType heldAs(DataType type) const {
+    return type.element() == kFloat16 && hasFloat16_ ? type : wordTypeOf(type);
+  }
 
   Expr bfloatBits(Expr value) {
     const Expr bits = bind(b.reinterpret(kUInt32, value));
@@ -73,7 +77,8 @@ private:
   Expr visit(Expr e) override {
     if (e->op == Op::Const)
       return heldAs(e->type) == e->type ? e : b.constant(tirc::convert(e->scalar(), heldAs(e->type)));
-    if (e->op == Op::Var || !e->has(kHasSmallType) || familyOf(e->op) == OpFamily::Choice || familyOf(e->op) == OpFamily::Logical)
+    if (e->op == Op::Var || !e->has(kHasSmallType) || familyOf(e->op) == OpFamily::Choice ||
+        familyOf(e->op) == OpFamily::Logical)
       return rewriteParts(e);
     if (e->buffer != nullptr)
       return b.cast(heldAs(e->type), rewriteParts(e));
@@ -116,7 +121,8 @@ private:
     const Expr wide = b.var(s->var()->name, heldAs(s->var()->type));
     replace(s->var(), wide);
     const Expr first = rewrite(s->exprs[0]);
-    return s->kind == StmtKind::Let ? b.let(wide, first) : b.forLoop(wide, first, rewriteLoopBody(s->body(), wide, first), s->loop);
+    return s->kind == StmtKind::Let ? b.let(wide, first)
+                                    : b.forLoop(wide, first, rewriteLoopBody(s->body(), wide, first), s->loop);
   }
 
   bool hasFloat16_;

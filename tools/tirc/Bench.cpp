@@ -20,7 +20,8 @@ struct Options {
 void generate(HostTensor& tensor, std::mt19937& random) {
   for (size_t i = 0; i < tensor.size(); ++i) {
     const auto bits = static_cast<uint32_t>(random());
-    tensor.set(i, tensor.type.isFloat() ? Scalar::ofFloat(tensor.type, bits * 0x1p-31 - 1) : Scalar::ofInt(tensor.type, bits & 1U));
+    tensor.set(i, tensor.type.isFloat() ? Scalar::ofFloat(tensor.type, bits * 0x1p-31 - 1)
+                                        : Scalar::ofInt(tensor.type, bits & 1U));
   }
 }
 
@@ -52,13 +53,14 @@ nlohmann::ordered_json measure(Session& session, int repeats) {
   auto kernels = nlohmann::ordered_json::array();
   for (const auto& [kernel, time] : best)
     kernels.push_back({{"name", session.program.plan.kernels[kernel].name}, {"best_ms", Milliseconds(time).count()}});
-  return {{"entry", session.signature.name}, {"device", session.deviceName}, {"calls", times.size()},
+  return {{"entry", session.signature.name}, {"device", session.deviceName},         {"calls", times.size()},
           {"best_ms", times.front()},        {"median_ms", times[times.size() / 2]}, {"kernels", kernels}};
 }
 
 void bench(const Options& options) {
   Session session(options.run, Missing::AllocateAll);
-  std::mt19937 random; // NOLINT(cert-msc51-cpp, cert-msc32-c, bugprone-random-generator-seed): the same inputs each time.
+  std::mt19937
+      random; // NOLINT(cert-msc51-cpp, cert-msc32-c, bugprone-random-generator-seed): the same inputs each time.
   for (size_t i = 0; i < session.bindings.tensors.size(); ++i)
     if (session.bindings.tensors[i] && !session.wasGiven[i] && session.signature.parameters[i].isRead)
       generate(*session.bindings.tensors[i], random);
@@ -77,7 +79,8 @@ void bench(const Options& options) {
 
 void addBench(CLI::App& app) {
   const auto options = std::make_shared<Options>();
-  CLI::App& command = *app.add_subcommand("bench", "Time a function and each of its kernels; tensors not given are generated");
+  CLI::App& command =
+      *app.add_subcommand("bench", "Time a function and each of its kernels; tensors not given are generated");
   options->run.declare(command);
   command.add_option("--repeats", options->repeats, "How many calls to time")->check(CLI::PositiveNumber);
   command.add_flag("--json", options->asJson, "Print the times as JSON");

@@ -19,7 +19,9 @@ struct Options {
 std::string headerFor(const Words& words, const std::string& path) {
   std::string name = "tirc_" + (path == "-" ? "program" : std::filesystem::path(path).stem().string());
   std::ranges::replace_if(name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
-  std::string text = fmt::format("/* SPIR-V made by tirc. */\n#pragma once\n#include <stdint.h>\n\nstatic const uint32_t {}[{}] = {{", name, words.size());
+  std::string text =
+      fmt::format("/* SPIR-V made by tirc. */\n#pragma once\n#include <stdint.h>\n\nstatic const uint32_t {}[{}] = {{",
+                  name, words.size());
   for (size_t i = 0; i < words.size(); ++i)
     text += fmt::format("{}{:#010x},", i % 8 == 0 ? "\n  " : " ", words[i]);
   return text + "\n};\n";
@@ -32,7 +34,8 @@ std::string translate(const Options& options) {
   if (options.form == "tir" && isCompiled)
     fail("a compiled program has no TIR to print");
   if (options.form == "tir")
-    return print(runPasses(specialize(parse(bytes, options.source.name()), settings), loweringPipeline(settings.optimizes), settings));
+    return print(runPasses(specialize(parse(bytes, options.source.name()), settings),
+                           loweringPipeline(settings.optimizes), settings));
   const Program program = isCompiled ? Program::decode(bytes) : compile(parse(bytes, options.source.name()), settings);
   if (options.form == "json")
     return program.plan.toJson(2) + "\n";
@@ -47,8 +50,10 @@ std::string translate(const Options& options) {
 void addCompile(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   options->source.declare(app);
-  app.add_option("-o,--output", options->output, "Where to write, or - for standard output; text goes there by default")->type_name("OUT");
-  app.add_option("--emit", options->form, "What to write; json is the launch plan, header a C array")->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
+  app.add_option("-o,--output", options->output, "Where to write, or - for standard output; text goes there by default")
+      ->type_name("OUT");
+  app.add_option("--emit", options->form, "What to write; json is the launch plan, header a C array")
+      ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
   app.add_flag("--strip", options->strips, "Leave the launch plan out of the SPIR-V");
   app.parse_complete_callback([options, &app] {
     if (!app.get_subcommands().empty()) {
@@ -61,7 +66,8 @@ void addCompile(CLI::App& app) {
     if (options->output.empty() && options->form == "spv")
       throw CLI::RequiredError("-o OUT");
     options->output = options->output.empty() ? "-" : options->output;
-    if (std::error_code ignored; options->output != "-" && std::filesystem::equivalent(options->source.file, options->output, ignored))
+    if (std::error_code ignored;
+        options->output != "-" && std::filesystem::equivalent(options->source.file, options->output, ignored))
       fail("the output '{}' is the source itself", options->output);
     writeFile(options->output, inFile(options->source.name(), [&] { return translate(*options); }));
   });

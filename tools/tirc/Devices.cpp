@@ -14,9 +14,12 @@ void describe(size_t number, const vulkan::Adapter& adapter) {
   std::string features;
   for (const Feature feature : target.features.list())
     features += fmt::format(" {}", nameOf(feature));
-  fmt::print("vulkan:{}  {}\n  {}, Vulkan {}.{}, {}\n  features:{}\n", number, target.name, adapter.kind(), VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version), adapter.driver, features);
-  fmt::print("  limits: {} threads, subgroups of {}, {} bytes shared, {} bytes a buffer, {} buffers, {} groups along x\n", target.maxThreads,
-             target.subgroupSize != 0 ? std::to_string(target.subgroupSize) : "any size", target.maxSharedBytes, target.maxBufferBytes, target.maxBuffers, target.maxGroupsX);
+  fmt::print("vulkan:{}  {}\n  {}, Vulkan {}.{}, {}\n  features:{}\n", number, target.name, adapter.kind(),
+             VK_API_VERSION_MAJOR(version), VK_API_VERSION_MINOR(version), adapter.driver, features);
+  fmt::print(
+      "  limits: {} threads, subgroups of {}, {} bytes shared, {} bytes a buffer, {} buffers, {} groups along x\n",
+      target.maxThreads, target.subgroupSize != 0 ? std::to_string(target.subgroupSize) : "any size",
+      target.maxSharedBytes, target.maxBufferBytes, target.maxBuffers, target.maxGroupsX);
   if (adapter.mayCutLoopsShort)
     fmt::print("  note: this driver may end loops after 65535 iterations; tirc reports a run in which it does\n");
 }
@@ -41,7 +44,10 @@ void addDevices(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("devices", "List devices with their features and limits, best first");
   CLI::Option* json = command.add_flag("--json", options->asJson, "Print one device as a target file");
-  command.add_option("--device", options->device, "The device for --json: vulkan:N")->type_name("DEVICE")->check(checkDeviceName)->needs(json);
+  command.add_option("--device", options->device, "The device for --json: vulkan:N")
+      ->type_name("DEVICE")
+      ->check(checkDeviceName)
+      ->needs(json);
   command.callback([options] { devices(*options); });
 }
 

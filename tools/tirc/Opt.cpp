@@ -25,7 +25,8 @@ void opt(const Options& options) {
   CompileOptions settings = options.source.forCompiler();
   std::vector<const Pass*> passes;
   for (const std::string& name : options.passes)
-    std::ranges::copy(name == "all" ? loweringPipeline(settings.optimizes) : std::vector{&passNamed(name)}, std::back_inserter(passes));
+    std::ranges::copy(name == "all" ? loweringPipeline(settings.optimizes) : std::vector{&passNamed(name)},
+                      std::back_inserter(passes));
   settings.afterPass = [&](const Pass& pass, const Module& module, std::chrono::nanoseconds time) {
     if (options.printsAll)
       fmt::print(stderr, "# After {}\n{}\n", pass.name, print(module));
@@ -33,7 +34,8 @@ void opt(const Options& options) {
       fmt::print(stderr, "{:10.3f} ms  {}\n", std::chrono::duration<double, std::milli>(time).count(), pass.name);
     verify(module);
   };
-  writeFile(options.output, print(runPasses(specialize(parse(options.source.read(), options.source.name()), settings), passes, settings)));
+  writeFile(options.output, print(runPasses(specialize(parse(options.source.read(), options.source.name()), settings),
+                                            passes, settings)));
 }
 
 } // namespace
@@ -42,7 +44,10 @@ void addOpt(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("opt", "Run named passes and print the IR");
   options->source.declare(command);
-  command.add_option("--passes", options->passes, "Passes to run, in order; 'all' is the whole pipeline")->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+  command.add_option("--passes", options->passes, "Passes to run, in order; 'all' is the whole pipeline")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("-o,--output", options->output, "Where to write the result")->type_name("OUT");
   command.add_flag("--list-passes", options->lists, "List the passes");
   command.add_flag("--print-after-all", options->printsAll, "Print the IR after each pass, to standard error");

@@ -11,14 +11,18 @@ namespace {
 
 template <typename T> std::optional<T> parseNumber(std::string_view text) {
   T value{};
-  const auto [end, status] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), text.data() + text.size(), value);
+  const auto [end, status] =
+      std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), text.data() + text.size(), value);
   return status == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 } // namespace
 
-void addPairOption(CLI::App& command, const std::string& name, std::vector<std::string>& into, const std::string& form, const std::string& help) {
-  const auto hasKey = [form](const std::string& pair) { return pair.find('=') == std::string::npos || pair[0] == '=' ? "expected " + form : ""; };
+void addPairOption(CLI::App& command, const std::string& name, std::vector<std::string>& into, const std::string& form,
+                   const std::string& help) {
+  const auto hasKey = [form](const std::string& pair) {
+    return pair.find('=') == std::string::npos || pair[0] == '=' ? "expected " + form : "";
+  };
   command.add_option(name, into, help)->type_name(form)->allow_extra_args(false)->check(hasKey);
 }
 
@@ -31,7 +35,8 @@ Scalar parseScalar(const std::string& text, DataType type, std::string_view what
   if (type.isBool() && (text == "true" || text == "false" || text == "True" || text == "False"))
     return Scalar::ofInt(type, text.size() == 4 ? 1 : 0);
   if (type.isFloat()) {
-    if (const auto value = parseNumber<double>(text); value && std::isinf(*value) == std::isinf(Scalar::ofFloat(type, *value).asFloat()))
+    if (const auto value = parseNumber<double>(text);
+        value && std::isinf(*value) == std::isinf(Scalar::ofFloat(type, *value).asFloat()))
       return Scalar::ofFloat(type, *value);
   } else if (type.isSigned()) {
     if (const auto value = parseNumber<int64_t>(text); value && Scalar::ofInt(type, *value).asInt() == *value)
@@ -44,7 +49,8 @@ Scalar parseScalar(const std::string& text, DataType type, std::string_view what
 
 void SourceOptions::declare(CLI::App& command) {
   command.add_option("FILE", file, "TVMScript source, or - for standard input");
-  command.add_option("--target", target, "minimal, desktop, mobile or a target file, then any ,field=value")->type_name("TARGET");
+  command.add_option("--target", target, "minimal, desktop, mobile or a target file, then any ,field=value")
+      ->type_name("TARGET");
   command.add_option("--entry", entry, "The function to use")->type_name("NAME");
   addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
   command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")->check(CLI::Range(0, 3));
@@ -53,7 +59,8 @@ void SourceOptions::declare(CLI::App& command) {
 }
 
 CompileOptions SourceOptions::forCompiler() const {
-  CompileOptions options{.entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
+  CompileOptions options{
+      .entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
   if (!target.empty())
     options.target = Target::parse(target);
   for (const std::string& definition : definitions) {

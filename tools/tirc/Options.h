@@ -24,7 +24,8 @@ struct SourceOptions {
 };
 
 /// An option that takes KEY=VALUE, any number of times.
-void addPairOption(CLI::App& command, const std::string& name, std::vector<std::string>& into, const std::string& form, const std::string& help);
+void addPairOption(CLI::App& command, const std::string& name, std::vector<std::string>& into, const std::string& form,
+                   const std::string& help);
 std::pair<std::string, std::string> splitPair(const std::string& pair);
 
 /// Refuses text that is not a value of the type. `what` names it in the error.

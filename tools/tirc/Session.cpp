@@ -15,7 +15,9 @@ namespace {
 
 constexpr std::string_view kNumberedPrefix = "vulkan:";
 
-bool isNumber(std::string_view text) { return !text.empty() && text.size() < 10 && text.find_first_not_of("0123456789") == std::string_view::npos; }
+bool isNumber(std::string_view text) {
+  return !text.empty() && text.size() < 10 && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
 
 Argument readArgument(const EntryParameter& parameter, const std::string& value) {
   if (!parameter.isTensor && !value.ends_with(".npy"))
@@ -29,20 +31,26 @@ Argument readArgument(const EntryParameter& parameter, const std::string& value)
 
 std::string checkDeviceName(const std::string& name) {
   const bool isNumbered = name.starts_with(kNumberedPrefix) && isNumber(name.substr(kNumberedPrefix.size()));
-  return isNumbered || name == "auto" || name == "vulkan" || name == "cpu" || name == "reference" ? "" : "expected auto, vulkan, vulkan:N or reference";
+  return isNumbered || name == "auto" || name == "vulkan" || name == "cpu" || name == "reference"
+             ? ""
+             : "expected auto, vulkan, vulkan:N or reference";
 }
 
 void RunOptions::declare(CLI::App& command) {
   source.declare(command);
   command.get_option("FILE")->description("TVMScript source or a compiled .spv, or - for standard input")->required();
-  command.add_option("--device", device, "auto, vulkan, vulkan:N or reference")->type_name("DEVICE")->check(checkDeviceName);
-  addPairOption(command, "--arg", arguments, "KEY=VALUE", "A parameter's name or position, and a number, true, false or a .npy file");
+  command.add_option("--device", device, "auto, vulkan, vulkan:N or reference")
+      ->type_name("DEVICE")
+      ->check(checkDeviceName);
+  addPairOption(command, "--arg", arguments, "KEY=VALUE",
+                "A parameter's name or position, and a number, true, false or a .npy file");
   addPairOption(command, "--out", outputs, "KEY=PATH", "Save a tensor as a .npy file");
 }
 
 vulkan::Adapter chooseAdapter(const std::string& device) {
   if (device == "cpu")
-    fail("this version has no CPU back end; use --device vulkan, or --device reference for the slow, checking interpreter");
+    fail("this version has no CPU back end; use --device vulkan, or --device reference for the slow, checking "
+         "interpreter");
   std::vector<vulkan::Adapter> adapters = vulkan::findAdapters(std::make_shared<vulkan::Instance>());
   if (adapters.empty())
     fail("there is no device with Vulkan 1.1");
@@ -57,7 +65,8 @@ void Session::load(const RunOptions& options) {
   const std::string bytes = options.source.read();
   if (Program::looksCompiled(bytes)) {
     if (options.device == "reference" || !settings.sizes.empty())
-      fail("{} needs the source, not a compiled program", settings.sizes.empty() ? "the reference executor" : "--define");
+      fail("{} needs the source, not a compiled program",
+           settings.sizes.empty() ? "the reference executor" : "--define");
     program = Program::decode(bytes);
     if (const std::optional<std::string> fault = spirv::findFault(program.code))
       fail("the program is not valid SPIR-V: {}", *fault);
@@ -87,7 +96,8 @@ size_t Session::positionOf(const std::string& key) const {
   }
   std::vector<std::string_view> names;
   for (const auto* list : {&signature.parameters, &signature.sizes})
-    std::ranges::transform(*list, std::back_inserter(names), [](const EntryParameter& parameter) -> std::string_view { return parameter.name; });
+    std::ranges::transform(*list, std::back_inserter(names),
+                           [](const EntryParameter& parameter) -> std::string_view { return parameter.name; });
   const auto found = std::ranges::find(names, key);
   if (found == names.end())
     fail("'{}' has no parameter named '{}'{}", signature.name, key, suggestion(key, names));
@@ -103,7 +113,8 @@ Session::Session(const RunOptions& options, Missing missing) : name_(options.sou
     for (const std::string& pair : options.arguments) {
       const auto [key, value] = splitPair(pair);
       const size_t position = positionOf(key);
-      const EntryParameter& parameter = position < count ? signature.parameters[position] : signature.sizes[position - count];
+      const EntryParameter& parameter =
+          position < count ? signature.parameters[position] : signature.sizes[position - count];
       if (wasGiven[position])
         fail("argument '{}' is given twice", parameter.name);
       wasGiven[position] = true;

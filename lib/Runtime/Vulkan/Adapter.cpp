@@ -9,11 +9,13 @@ namespace {
 
 /// The release that dropped the cap is not known; this is the first that was measured to have none.
 constexpr uint32_t kLavapipeWithoutLoopCap = VK_MAKE_API_VERSION(0, 26, 2, 3);
-constexpr std::array kPreference{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU,
-                                 VK_PHYSICAL_DEVICE_TYPE_OTHER, VK_PHYSICAL_DEVICE_TYPE_CPU};
+constexpr std::array kPreference{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+                                 VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER,
+                                 VK_PHYSICAL_DEVICE_TYPE_CPU};
 
 Hardware hardwareOf(const VkPhysicalDeviceProperties& properties) {
-  constexpr std::array<uint32_t, 4> kMobileVendors{0x13B5 /*Arm*/, 0x5143 /*Qualcomm*/, 0x1010 /*Imagination*/, 0x14E4 /*Broadcom*/};
+  constexpr std::array<uint32_t, 4> kMobileVendors{0x13B5 /*Arm*/, 0x5143 /*Qualcomm*/, 0x1010 /*Imagination*/,
+                                                   0x14E4 /*Broadcom*/};
   if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
     return Hardware::Software;
   return std::ranges::count(kMobileVendors, properties.vendorID) != 0 ? Hardware::Mobile : Hardware::Desktop;
@@ -39,8 +41,11 @@ Target limitsOf(const VkPhysicalDeviceProperties& properties) {
 FloatControls controlsOf(const VkPhysicalDeviceFloatControlsProperties& floats) {
   const auto widths = [](VkBool32 half, VkBool32 single, VkBool32 wide) { return half * 16 | single * 32 | wide * 64; };
   const bool roundsIndependently = floats.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
-  return {widths(floats.shaderSignedZeroInfNanPreserveFloat16, floats.shaderSignedZeroInfNanPreserveFloat32, floats.shaderSignedZeroInfNanPreserveFloat64),
-          roundsIndependently ? widths(floats.shaderRoundingModeRTEFloat16, floats.shaderRoundingModeRTEFloat32, floats.shaderRoundingModeRTEFloat64) : 0};
+  return {widths(floats.shaderSignedZeroInfNanPreserveFloat16, floats.shaderSignedZeroInfNanPreserveFloat32,
+                 floats.shaderSignedZeroInfNanPreserveFloat64),
+          roundsIndependently ? widths(floats.shaderRoundingModeRTEFloat16, floats.shaderRoundingModeRTEFloat32,
+                                       floats.shaderRoundingModeRTEFloat64)
+                              : 0};
 }
 
 void describe(Adapter& adapter) {
@@ -51,7 +56,8 @@ void describe(Adapter& adapter) {
 
   VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceSubgroupProperties subgroups{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
-  VkPhysicalDeviceSubgroupSizeControlProperties sizes{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
+  VkPhysicalDeviceSubgroupSizeControlProperties sizes{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
   VkPhysicalDeviceFloatControlsProperties floats{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
   VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
   chain(all, subgroups);
@@ -65,8 +71,10 @@ void describe(Adapter& adapter) {
 
   Target& target = adapter.target = limitsOf(adapter.properties);
   for (const Feature feature : FeatureSet::all().list())
-    target.features.set(feature, std::ranges::all_of(features.flagsOf(feature), [](const VkBool32* flag) { return *flag == VK_TRUE; }));
-  const VkSubgroupFeatureFlags operations = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 ? subgroups.supportedOperations : 0;
+    target.features.set(
+        feature, std::ranges::all_of(features.flagsOf(feature), [](const VkBool32* flag) { return *flag == VK_TRUE; }));
+  const VkSubgroupFeatureFlags operations =
+      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 ? subgroups.supportedOperations : 0;
   target.features.set(Feature::SubgroupArithmetic, (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
   target.features.set(Feature::SubgroupShuffle, (operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0);
   if (features.subgroups.subgroupSizeControl == VK_TRUE && features.subgroups.computeFullSubgroups == VK_TRUE &&
@@ -76,14 +84,17 @@ void describe(Adapter& adapter) {
   }
   adapter.driver = driver.driverInfo;
   adapter.floatControls = controlsOf(floats);
-  adapter.mayCutLoopsShort = target.name.starts_with("llvmpipe") && adapter.properties.driverVersion < kLavapipeWithoutLoopCap;
+  adapter.mayCutLoopsShort =
+      target.name.starts_with("llvmpipe") && adapter.properties.driverVersion < kLavapipeWithoutLoopCap;
 }
 
 std::optional<uint32_t> findComputeQueue(const Adapter& adapter) {
-  const auto families = enumerate<VkQueueFamilyProperties>("vkGetPhysicalDeviceQueueFamilyProperties", [&](uint32_t* count, VkQueueFamilyProperties* items) {
-    TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetPhysicalDeviceQueueFamilyProperties)(adapter.handle, count, items);
-    return VK_SUCCESS;
-  });
+  const auto families = enumerate<VkQueueFamilyProperties>(
+      "vkGetPhysicalDeviceQueueFamilyProperties", [&](uint32_t* count, VkQueueFamilyProperties* items) {
+        TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetPhysicalDeviceQueueFamilyProperties)(adapter.handle, count,
+                                                                                            items);
+        return VK_SUCCESS;
+      });
   for (uint32_t i = 0; i < families.size(); ++i)
     if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0)
       return i;
@@ -93,15 +104,17 @@ std::optional<uint32_t> findComputeQueue(const Adapter& adapter) {
 } // namespace
 
 std::string_view Adapter::kind() const {
-  constexpr std::array<std::string_view, 5> kKinds{"other", "integrated GPU", "discrete GPU", "virtual GPU", "software"};
+  constexpr std::array<std::string_view, 5> kKinds{"other", "integrated GPU", "discrete GPU", "virtual GPU",
+                                                   "software"};
   const auto type = static_cast<size_t>(properties.deviceType);
   return kKinds[type < kKinds.size() ? type : 0];
 }
 
 std::vector<Adapter> findAdapters(const std::shared_ptr<const Instance>& instance) {
-  const auto handles = enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* items) {
-    return TIRC_INSTANCE_FUNCTION(*instance, vkEnumeratePhysicalDevices)(instance->handle(), count, items);
-  });
+  const auto handles =
+      enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* items) {
+        return TIRC_INSTANCE_FUNCTION(*instance, vkEnumeratePhysicalDevices)(instance->handle(), count, items);
+      });
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice handle : handles) {
     Adapter adapter{instance, handle};
@@ -111,15 +124,17 @@ std::vector<Adapter> findAdapters(const std::shared_ptr<const Instance>& instanc
       continue;
     adapter.queueFamily = *family;
     TIRC_INSTANCE_FUNCTION(*instance, vkGetPhysicalDeviceMemoryProperties)(handle, &adapter.memory);
-    adapter.extensions = enumerate<VkExtensionProperties>("vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
-      return TIRC_INSTANCE_FUNCTION(*instance, vkEnumerateDeviceExtensionProperties)(handle, nullptr, count, items);
-    });
+    adapter.extensions = enumerate<VkExtensionProperties>(
+        "vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
+          return TIRC_INSTANCE_FUNCTION(*instance, vkEnumerateDeviceExtensionProperties)(handle, nullptr, count, items);
+        });
     describe(adapter);
     adapters.push_back(std::move(adapter));
   }
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
     const bool isSoftware = adapter.target.hardware == Hardware::Software;
-    return std::pair(std::ranges::find(kPreference, adapter.properties.deviceType), isSoftware ? ~adapter.properties.driverVersion : 0);
+    return std::pair(std::ranges::find(kPreference, adapter.properties.deviceType),
+                     isSoftware ? ~adapter.properties.driverVersion : 0);
   });
   return adapters;
 }

@@ -39,7 +39,8 @@ uint32_t Allocator::chooseType(uint32_t allowed, Placement placement) const {
 }
 
 std::shared_ptr<MemoryBlock> Allocator::newBlock(uint32_t type, VkDeviceSize size, bool isMapped) {
-  const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = size, .memoryTypeIndex = type};
+  const VkMemoryAllocateInfo info{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = size, .memoryTypeIndex = type};
   auto block = std::make_shared<MemoryBlock>(MemoryBlock{TIRC_CREATE(device_, vkAllocateMemory, &info), type, size});
   void* mapped = nullptr;
   if (isMapped)
@@ -51,15 +52,18 @@ std::shared_ptr<MemoryBlock> Allocator::newBlock(uint32_t type, VkDeviceSize siz
 std::shared_ptr<Buffer> Allocator::allocate(size_t bytes, Placement placement) {
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = paddedSize(bytes),
-                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   auto buffer = std::make_shared<Buffer>(bytes);
   buffer->handle = TIRC_CREATE(device_, vkCreateBuffer, &info);
   VkMemoryRequirements needs{};
   device_.vk.vkGetBufferMemoryRequirements(device_.handle, buffer->handle.get(), &needs);
   const uint32_t type = chooseType(needs.memoryTypeBits, placement);
-  const bool isMapped = placement != Placement::DeviceUnmapped && (device_.adapter.memory.memoryTypes[type].propertyFlags & kMappable) == kMappable;
+  const bool isMapped = placement != Placement::DeviceUnmapped &&
+                        (device_.adapter.memory.memoryTypes[type].propertyFlags & kMappable) == kMappable;
   for (const std::shared_ptr<MemoryBlock>& block : blocks_) {
-    const std::optional<VkDeviceSize> room = block->type == type && (block->mapped != nullptr) == isMapped ? findRoom(*block, needs) : std::nullopt;
+    const std::optional<VkDeviceSize> room =
+        block->type == type && (block->mapped != nullptr) == isMapped ? findRoom(*block, needs) : std::nullopt;
     if (room && !buffer->block) {
       buffer->block = block;
       buffer->offset = *room;
@@ -71,7 +75,9 @@ std::shared_ptr<Buffer> Allocator::allocate(size_t bytes, Placement placement) {
   else if (!buffer->block)
     buffer->block = blocks_.emplace_back(newBlock(type, kBlockBytes, isMapped));
   buffer->block->taken[buffer->offset] = buffer->offset + needs.size;
-  check(device_.vk.vkBindBufferMemory(device_.handle, buffer->handle.get(), buffer->block->memory.get(), buffer->offset), "vkBindBufferMemory");
+  check(
+      device_.vk.vkBindBufferMemory(device_.handle, buffer->handle.get(), buffer->block->memory.get(), buffer->offset),
+      "vkBindBufferMemory");
   return buffer;
 }
 

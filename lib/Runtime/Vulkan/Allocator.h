@@ -37,7 +37,7 @@ struct Buffer : DeviceBuffer {
 constexpr VkDeviceSize paddedSize(size_t bytes) { return bytes == 0 ? 16 : (bytes + 15) / 16 * 16; }
 
 enum class Placement : uint8_t {
-  Device,       ///< Mapped too, where host and device share memory.
+  Device, ///< Mapped too, where host and device share memory.
   DeviceUnmapped,
   Host,
 };

@@ -7,12 +7,15 @@
 namespace tirc::vulkan {
 
 void check(VkResult result, std::string_view call) {
-  const auto because = [&](std::string_view reason) { fail("{} failed: {} (VkResult {})", call, reason, static_cast<int>(result)); };
+  const auto because = [&](std::string_view reason) {
+    fail("{} failed: {} (VkResult {})", call, reason, static_cast<int>(result));
+  };
   switch (result) {
   case VK_SUCCESS: return;
   case VK_ERROR_OUT_OF_HOST_MEMORY: return because("the host is out of memory");
   case VK_ERROR_OUT_OF_DEVICE_MEMORY: return because("the device is out of memory");
-  case VK_ERROR_DEVICE_LOST: return because("the device was lost; a kernel may have run too long or gone out of bounds");
+  case VK_ERROR_DEVICE_LOST:
+    return because("the device was lost; a kernel may have run too long or gone out of bounds");
   case VK_ERROR_INCOMPATIBLE_DRIVER: return because("no Vulkan 1.1 driver was found");
   case VK_ERROR_INITIALIZATION_FAILED: return because("the driver could not start");
   case VK_ERROR_LAYER_NOT_PRESENT: return because("a layer is not installed");
@@ -23,7 +26,8 @@ void check(VkResult result, std::string_view call) {
 }
 
 bool offers(const std::vector<VkExtensionProperties>& extensions, std::string_view name) {
-  return std::ranges::any_of(extensions, [&](const VkExtensionProperties& extension) { return extension.extensionName == name; });
+  return std::ranges::any_of(extensions,
+                             [&](const VkExtensionProperties& extension) { return extension.extensionName == name; });
 }
 
 } // namespace tirc::vulkan

@@ -22,10 +22,14 @@ class CommandStream {
 public:
   explicit CommandStream(const Device& device);
 
-  void copy(const std::shared_ptr<Buffer>& from, VkDeviceSize fromOffset, const std::shared_ptr<Buffer>& to, VkDeviceSize toOffset, VkDeviceSize bytes);
-  void dispatch(const Pipeline& pipeline, std::span<const BufferUse> bindings, std::span<const std::byte> pushConstants, std::array<uint32_t, 3> groups);
+  void copy(const std::shared_ptr<Buffer>& from, VkDeviceSize fromOffset, const std::shared_ptr<Buffer>& to,
+            VkDeviceSize toOffset, VkDeviceSize bytes);
+  void dispatch(const Pipeline& pipeline, std::span<const BufferUse> bindings, std::span<const std::byte> pushConstants,
+                std::array<uint32_t, 3> groups);
   /// Whether a command that has not run yet uses the buffer.
-  [[nodiscard]] bool isPending(const Buffer& buffer) const { return std::max(buffer.readIn, buffer.writtenIn) >= firstStretch_; }
+  [[nodiscard]] bool isPending(const Buffer& buffer) const {
+    return std::max(buffer.readIn, buffer.writtenIn) >= firstStretch_;
+  }
   void submitAndWait();
   void discard() noexcept;
 

@@ -69,7 +69,10 @@ Device::Device(Adapter physical, std::span<const KernelInterface> kernels) : ada
       features.extensions.push_back(extension);
 
   const float priority = 1;
-  const VkDeviceQueueCreateInfo queueInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = adapter.queueFamily, .queueCount = 1, .pQueuePriorities = &priority};
+  const VkDeviceQueueCreateInfo queueInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                          .queueFamilyIndex = adapter.queueFamily,
+                                          .queueCount = 1,
+                                          .pQueuePriorities = &priority};
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = &features.core,
                                 .queueCreateInfoCount = 1,
@@ -77,7 +80,8 @@ Device::Device(Adapter physical, std::span<const KernelInterface> kernels) : ada
                                 .enabledExtensionCount = static_cast<uint32_t>(features.extensions.size()),
                                 .ppEnabledExtensionNames = features.extensions.data()};
   const auto getAddress = TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetDeviceProcAddr);
-  check(TIRC_INSTANCE_FUNCTION(*adapter.instance, vkCreateDevice)(adapter.handle, &info, nullptr, &handle), "vkCreateDevice");
+  check(TIRC_INSTANCE_FUNCTION(*adapter.instance, vkCreateDevice)(adapter.handle, &info, nullptr, &handle),
+        "vkCreateDevice");
   loadFunctions(vk, getAddress, handle);
   vk.vkGetDeviceQueue(handle, adapter.queueFamily, 0, &queue);
 }

@@ -2,7 +2,8 @@
 
 namespace tirc::vulkan {
 
-void FeatureChain::link(const std::vector<VkExtensionProperties>& available, FeatureSet wanted, bool wantsSubgroupControl) {
+void FeatureChain::link(const std::vector<VkExtensionProperties>& available, FeatureSet wanted,
+                        bool wantsSubgroupControl) {
   const auto linkIf = [&](bool isWanted, const char* extension, auto& features) {
     if (isWanted && offers(available, extension)) {
       extensions.push_back(extension);

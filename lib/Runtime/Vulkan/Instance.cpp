@@ -5,7 +5,8 @@
 namespace tirc::vulkan {
 namespace {
 
-VKAPI_ATTR VkBool32 VKAPI_CALL relay(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtilsMessageTypeFlagsEXT /*types*/,
+VKAPI_ATTR VkBool32 VKAPI_CALL relay(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
+                                     VkDebugUtilsMessageTypeFlagsEXT /*types*/,
                                      const VkDebugUtilsMessengerCallbackDataEXT* data, void* listener) {
   (*static_cast<std::function<void(std::string_view)>*>(listener))(data->pMessage);
   return VK_FALSE;
@@ -14,11 +15,14 @@ VKAPI_ATTR VkBool32 VKAPI_CALL relay(VkDebugUtilsMessageSeverityFlagBitsEXT /*se
 } // namespace
 
 Instance::Instance(std::function<void(std::string_view)> validationListener)
-    : listener_(std::move(validationListener)), getAddress_(reinterpret_cast<PFN_vkGetInstanceProcAddr>(library_.symbol("vkGetInstanceProcAddr"))) {
-  const auto available = enumerate<VkExtensionProperties>("vkEnumerateInstanceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
-    return TIRC_INSTANCE_FUNCTION(*this, vkEnumerateInstanceExtensionProperties)(nullptr, count, items);
-  });
-  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "tirc", .apiVersion = VK_API_VERSION_1_1};
+    : listener_(std::move(validationListener)),
+      getAddress_(reinterpret_cast<PFN_vkGetInstanceProcAddr>(library_.symbol("vkGetInstanceProcAddr"))) {
+  const auto available = enumerate<VkExtensionProperties>(
+      "vkEnumerateInstanceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
+        return TIRC_INSTANCE_FUNCTION(*this, vkEnumerateInstanceExtensionProperties)(nullptr, count, items);
+      });
+  const VkApplicationInfo application{
+      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "tirc", .apiVersion = VK_API_VERSION_1_1};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
   std::vector<const char*> extensions;
   if (offers(available, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
@@ -27,7 +31,9 @@ Instance::Instance(std::function<void(std::string_view)> validationListener)
   }
   const char* const layer = "VK_LAYER_KHRONOS_validation";
   const VkValidationFeatureEnableEXT synchronization = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
-  const VkValidationFeaturesEXT validation{.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT, .enabledValidationFeatureCount = 1, .pEnabledValidationFeatures = &synchronization};
+  const VkValidationFeaturesEXT validation{.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
+                                           .enabledValidationFeatureCount = 1,
+                                           .pEnabledValidationFeatures = &synchronization};
   if (listener_) {
     extensions.insert(extensions.end(), {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME});
     info.pNext = &validation;
@@ -41,16 +47,19 @@ Instance::Instance(std::function<void(std::string_view)> validationListener)
     return;
   const VkDebugUtilsMessengerCreateInfoEXT messenger{
       .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
-      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+      .messageSeverity =
+          VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
       .pfnUserCallback = relay,
       .pUserData = &listener_};
-  check(TIRC_INSTANCE_FUNCTION(*this, vkCreateDebugUtilsMessengerEXT)(handle_, &messenger, nullptr, &messenger_), "vkCreateDebugUtilsMessengerEXT");
+  check(TIRC_INSTANCE_FUNCTION(*this, vkCreateDebugUtilsMessengerEXT)(handle_, &messenger, nullptr, &messenger_),
+        "vkCreateDebugUtilsMessengerEXT");
 }
 
 Instance::~Instance() {
   if (messenger_ != VK_NULL_HANDLE)
-    reinterpret_cast<PFN_vkDestroyDebugUtilsMessengerEXT>(getAddress_(handle_, "vkDestroyDebugUtilsMessengerEXT"))(handle_, messenger_, nullptr);
+    reinterpret_cast<PFN_vkDestroyDebugUtilsMessengerEXT>(getAddress_(handle_, "vkDestroyDebugUtilsMessengerEXT"))(
+        handle_, messenger_, nullptr);
   reinterpret_cast<PFN_vkDestroyInstance>(getAddress_(handle_, "vkDestroyInstance"))(handle_, nullptr);
 }
 

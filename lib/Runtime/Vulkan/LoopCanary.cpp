@@ -10,7 +10,8 @@ using enum spv::Op;
 
 class CanaryWriter {
 public:
-  explicit CanaryWriter(const Words& kernel) : all_(instructionsOf(kernel)), header_(kernel.begin(), kernel.begin() + kHeaderWords) {}
+  explicit CanaryWriter(const Words& kernel)
+      : all_(instructionsOf(kernel)), header_(kernel.begin(), kernel.begin() + kHeaderWords) {}
 
   Words write(uint32_t binding) {
     const auto function = std::ranges::find(all_, OpFunction, &Instruction::op);
@@ -48,7 +49,8 @@ private:
 
   void declareBuffer(uint32_t binding) {
     // A scalar type may be declared only once.
-    const auto word = std::ranges::find_if(all_, [](const Instruction& i) { return i.op() == OpTypeInt && i.operand(1) == 32 && i.operand(2) == 0; });
+    const auto word = std::ranges::find_if(
+        all_, [](const Instruction& i) { return i.op() == OpTypeInt && i.operand(1) == 32 && i.operand(2) == 0; });
     const auto truth = std::ranges::find(all_, OpTypeBool, &Instruction::op);
     word_ = word != all_.end() ? word->operand(0) : declare(OpTypeInt, 32, 0);
     bool_ = truth != all_.end() ? truth->operand(0) : declare(OpTypeBool);
@@ -59,7 +61,8 @@ private:
       numbers_[i] = define(declarations_, OpConstant, word_, i);
     }
     pointer_ = declare(OpTypePointer, spv::StorageClass::StorageBuffer, word_);
-    buffer_ = define(declarations_, OpVariable, declare(OpTypePointer, spv::StorageClass::StorageBuffer, block), spv::StorageClass::StorageBuffer);
+    buffer_ = define(declarations_, OpVariable, declare(OpTypePointer, spv::StorageClass::StorageBuffer, block),
+                     spv::StorageClass::StorageBuffer);
     appendInstruction(annotations_, OpDecorate, buffer_, spv::Decoration::DescriptorSet, 0);
     appendInstruction(annotations_, OpDecorate, buffer_, spv::Decoration::Binding, binding);
   }
@@ -67,7 +70,8 @@ private:
   uint32_t member(size_t index) { return define(code_, OpAccessChain, pointer_, buffer_, numbers_[index]); }
 
   uint32_t writeWrapper(const Instruction& kernel) {
-    const uint32_t wrapper = define(code_, OpFunction, kernel.operand(0), spv::FunctionControlMask::MaskNone, kernel.operand(3));
+    const uint32_t wrapper =
+        define(code_, OpFunction, kernel.operand(0), spv::FunctionControlMask::MaskNone, kernel.operand(3));
     std::array<uint32_t, 8> ids{};
     std::ranges::generate(ids, [&] { return newId(); });
     const auto [entry, test, body, after, flag, end, nextTrip, nextSum] = ids;

@@ -15,30 +15,44 @@ Pipeline::Pipeline(const Device& device, const Program& program, const KernelInt
   std::vector<VkDescriptorSetLayoutBinding> bindings(kernel.bindingCount() + (hasCanary ? 1 : 0));
   for (uint32_t i = 0; i < bindings.size(); ++i)
     bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
-  const VkDescriptorSetLayoutCreateInfo setInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = static_cast<uint32_t>(bindings.size()), .pBindings = bindings.data()};
+  const VkDescriptorSetLayoutCreateInfo setInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                                .bindingCount = static_cast<uint32_t>(bindings.size()),
+                                                .pBindings = bindings.data()};
   setLayout = TIRC_CREATE(device, vkCreateDescriptorSetLayout, &setInfo);
   const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, kernel.scalarBytes};
   const VkPipelineLayoutCreateInfo layoutInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                               .setLayoutCount = 1,
                                               .pSetLayouts = &setLayout.get(),
-                                              .pushConstantRangeCount = kernel.scalarBytes != 0 && !kernel.scalarBinding ? 1U : 0U,
+                                              .pushConstantRangeCount =
+                                                  kernel.scalarBytes != 0 && !kernel.scalarBinding ? 1U : 0U,
                                               .pPushConstantRanges = &constants};
   layout = TIRC_CREATE(device, vkCreatePipelineLayout, &layoutInfo);
 
   Words code = extractKernel(program, kernel, device.adapter.floatControls);
   if (hasCanary)
     code = withLoopCanary(code, kernel.bindingCount());
-  const VkShaderModuleCreateInfo moduleInfo{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = 4 * code.size(), .pCode = code.data()};
+  const VkShaderModuleCreateInfo moduleInfo{
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = 4 * code.size(), .pCode = code.data()};
   const TIRC_OWNED(ShaderModule) module TIRC_CREATE(device, vkCreateShaderModule, &moduleInfo);
-  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, .requiredSubgroupSize = kernel.subgroupSize};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = kernel.subgroupSize};
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module.get(), .pName = kernel.name.c_str()},
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .module = module.get(),
+                                             .pName = kernel.name.c_str()},
                                    .layout = layout.get()};
   if (kernel.subgroupSize != 0) {
     info.stage.pNext = &subgroups;
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }
-  handle = {device, fmt::format("vkCreateComputePipelines for kernel '{}'", kernel.name), device.vk.vkCreateComputePipelines, VkPipelineCache{}, 1U, &info};
+  handle = {device,
+            fmt::format("vkCreateComputePipelines for kernel '{}'", kernel.name),
+            device.vk.vkCreateComputePipelines,
+            VkPipelineCache{},
+            1U,
+            &info};
 }
 
 } // namespace tirc::vulkan

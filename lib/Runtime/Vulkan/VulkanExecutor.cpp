@@ -19,7 +19,9 @@ std::shared_ptr<Buffer> own(const BufferHandle& buffer) { return std::static_poi
 VulkanExecutor::VulkanExecutor(const Adapter& adapter, const Program& program, bool alwaysStages)
     : program_(program), device_(adapter, program.plan.kernels),
       // What a discrete GPU lets the host map is small, and slow to read.
-      placement_(alwaysStages || adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? Placement::DeviceUnmapped : Placement::Device),
+      placement_(alwaysStages || adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
+                     ? Placement::DeviceUnmapped
+                     : Placement::Device),
       allocator_(device_), pipelines_(program.plan.kernels.size()), commands_(device_) {
   if (adapter.mayCutLoopsShort)
     canary_ = hostCopyOf(std::as_bytes(std::span(kCanaryWords)));
@@ -55,7 +57,9 @@ void VulkanExecutor::download(const BufferHandle& buffer, std::span<std::byte> t
 }
 
 /// Copies the buffers that have no binding of their own into one, and writes their offsets among the scalars.
-std::vector<VulkanExecutor::PackedBuffer> VulkanExecutor::pack(const KernelInterface& kernel, std::span<const BufferHandle> buffers, std::span<std::byte> scalars) {
+std::vector<VulkanExecutor::PackedBuffer> VulkanExecutor::pack(const KernelInterface& kernel,
+                                                               std::span<const BufferHandle> buffers,
+                                                               std::span<std::byte> scalars) {
   std::vector<PackedBuffer> parts;
   VkDeviceSize size = 0;
   for (size_t i = 0; i < buffers.size(); ++i) {
@@ -64,7 +68,8 @@ std::vector<VulkanExecutor::PackedBuffer> VulkanExecutor::pack(const KernelInter
       continue;
     for (size_t other = 0; other < described.binding; ++other)
       if (buffers[other] == buffers[i] && (described.isWritten || kernel.buffers[other].isWritten))
-        fail("'{}' is passed twice to kernel '{}', whose {} buffers exceed the target's limit of {}", described.name, kernel.name, buffers.size(), kernel.bindingCount());
+        fail("'{}' is passed twice to kernel '{}', whose {} buffers exceed the target's limit of {}", described.name,
+             kernel.name, buffers.size(), kernel.bindingCount());
     auto part = std::ranges::find(parts, own(buffers[i]), [](const PackedBuffer& packed) { return packed.use.buffer; });
     if (part == parts.end())
       part = parts.insert(part, {{own(buffers[i]), false}, std::exchange(size, size + paddedSize(buffers[i]->bytes))});
@@ -78,13 +83,15 @@ std::vector<VulkanExecutor::PackedBuffer> VulkanExecutor::pack(const KernelInter
   return parts;
 }
 
-void VulkanExecutor::launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars, std::array<int64_t, 3> groups) {
+void VulkanExecutor::launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars,
+                            std::array<int64_t, 3> groups) {
   const KernelInterface& interface = program_.plan.kernels[kernel];
   const Target& target = device_.adapter.target;
   const std::array limits{target.maxGroupsX, target.maxGroupsY, target.maxGroupsZ};
   for (size_t axis = 0; axis < groups.size(); ++axis)
     if (groups[axis] > limits[axis])
-      fail("kernel '{}' needs {} workgroups on one axis, which exceeds the limit of {} on {}", interface.name, groups[axis], limits[axis], target.name);
+      fail("kernel '{}' needs {} workgroups on one axis, which exceeds the limit of {} on {}", interface.name,
+           groups[axis], limits[axis], target.name);
   if (!pipelines_[kernel])
     pipelines_[kernel] = std::make_unique<Pipeline>(device_, program_, interface);
 
@@ -101,7 +108,9 @@ void VulkanExecutor::launch(size_t kernel, std::span<const BufferHandle> buffers
     bindings.push_back({hostCopyOf(std::exchange(constants, {})), false});
   if (pipelines_[kernel]->hasCanary)
     bindings.push_back({canary_, true});
-  commands_.dispatch(*pipelines_[kernel], bindings, constants, {static_cast<uint32_t>(groups[0]), static_cast<uint32_t>(groups[1]), static_cast<uint32_t>(groups[2])});
+  commands_.dispatch(
+      *pipelines_[kernel], bindings, constants,
+      {static_cast<uint32_t>(groups[0]), static_cast<uint32_t>(groups[1]), static_cast<uint32_t>(groups[2])});
   for (const PackedBuffer& part : parts)
     if (part.use.writes)
       commands_.copy(packed_, part.offset, part.use.buffer, 0, paddedSize(part.use.buffer->bytes));
@@ -113,7 +122,9 @@ void VulkanExecutor::finish() {
   commands_.submitAndWait();
   launchesPending_ = 0;
   if (canary_ && std::exchange(*canary_->mapped(), std::byte{0}) != std::byte{0})
-    fail("{} ({}) cut a kernel's loops short at its limit of 65535 iterations, so the result would be wrong; use Mesa 26.2.3 or later", device_.adapter.target.name, device_.adapter.driver);
+    fail("{} ({}) cut a kernel's loops short at its limit of 65535 iterations, so the result would be wrong; use Mesa "
+         "26.2.3 or later",
+         device_.adapter.target.name, device_.adapter.driver);
   for (const auto& [from, to] : std::exchange(downloads_, {}))
     std::copy_n(from->mapped(), to.size(), to.begin());
 }

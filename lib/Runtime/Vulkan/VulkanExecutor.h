@@ -12,7 +12,8 @@ public:
   BufferHandle allocate(size_t bytes, std::string_view name) override;
   void upload(const BufferHandle& buffer, std::span<const std::byte> from) override;
   void download(const BufferHandle& buffer, std::span<std::byte> to) override;
-  void launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars, std::array<int64_t, 3> groups) override;
+  void launch(size_t kernel, std::span<const BufferHandle> buffers, std::span<const Scalar> scalars,
+              std::array<int64_t, 3> groups) override;
   void finish() override;
   void abandon() noexcept override;
 
@@ -25,7 +26,8 @@ private:
   };
 
   std::shared_ptr<Buffer> hostCopyOf(std::span<const std::byte> bytes);
-  std::vector<PackedBuffer> pack(const KernelInterface& kernel, std::span<const BufferHandle> buffers, std::span<std::byte> scalars);
+  std::vector<PackedBuffer> pack(const KernelInterface& kernel, std::span<const BufferHandle> buffers,
+                                 std::span<std::byte> scalars);
 
   const Program& program_;
   Device device_;

@@ -13,7 +13,8 @@ struct Format {
 Format formatOf(DataType type) { return type == kFloat64 ? Format{20, 1023, 0x7FF00000} : Format{23, 127, 0x7F800000}; }
 
 Value fromWords(Value high, Value low, DataType type) {
-  return type == kFloat64 ? high.writer->hold(fromHalves(high.writer->b, low.expr, high.expr, type)) : high.bitsAs(type);
+  return type == kFloat64 ? high.writer->hold(fromHalves(high.writer->b, low.expr, high.expr, type))
+                          : high.bitsAs(type);
 }
 
 /// The high word without its sign. Any bit of the low word shows as its lowest bit.
@@ -25,14 +26,17 @@ Value magnitudeWord(Value x) {
 } // namespace
 
 Value highWord(Value x) { return x.isDouble() ? x.writer->hold(halfOf(x.writer->b, x.expr, 1)) : x.bitsAs(kUInt32); }
-Value lowWord(Value x) { return x.isDouble() ? x.writer->hold(halfOf(x.writer->b, x.expr, 0)) : x.writer->constant(0, kUInt32); }
+Value lowWord(Value x) {
+  return x.isDouble() ? x.writer->hold(halfOf(x.writer->b, x.expr, 0)) : x.writer->constant(0, kUInt32);
+}
 Value isNan(Value x) { return magnitudeWord(x) > formatOf(x.type()).infinity; }
 Value isInf(Value x) { return equals(magnitudeWord(x), formatOf(x.type()).infinity); }
 Value isFinite(Value x) { return magnitudeWord(x) < formatOf(x.type()).infinity; }
 Value isNegative(Value x) { return highWord(x) > 0x7FFFFFFF; }
 
 Value copysign(Value magnitude, Value sign) {
-  return fromWords((highWord(magnitude) & 0x7FFFFFFF) | (highWord(sign) & 0x80000000), lowWord(magnitude), magnitude.type());
+  return fromWords((highWord(magnitude) & 0x7FFFFFFF) | (highWord(sign) & 0x80000000), lowWord(magnitude),
+                   magnitude.type());
 }
 
 Decomposed decompose(Value x) {
@@ -41,7 +45,8 @@ Decomposed decompose(Value x) {
   const Value normal = select(isSubnormal, x * 0x1p64, x);
   const Value high = highWord(normal);
   const Value exponent = (high >> format.fractionBits).as(kInt32) - format.bias;
-  return {fromWords((high & ((1 << format.fractionBits) - 1)) | (format.bias << format.fractionBits), lowWord(normal), x.type()),
+  return {fromWords((high & ((1 << format.fractionBits) - 1)) | (format.bias << format.fractionBits), lowWord(normal),
+                    x.type()),
           select(isSubnormal, exponent - 64, exponent)};
 }
 
@@ -61,6 +66,22 @@ Value scale(Value x, Value exponent) {
   }
   return x;
 }
+
+/// lavapipe's float64 rounding instructions leave anything above 2^24 as it is, so those are not used.
+Value round(Value x) {
+  if (!x.isDouble())
+    return apply(Op::Round, {x});
+  const Value a = abs(x);
+  return copysign(select(a < 0x1p52, apply(Op::PreciseSub, {apply(Op::PreciseAdd, {a, 0x1p52}), 0x1p52}), a), x);
+}
+
+Value floor(Value x) {
+  const Value nearest = round(x);
+  return select(nearest > x, nearest - 1, nearest);
+}
+
+Value ceil(Value x) { return -floor(-x); }
+Value trunc(Value x) { return copysign(floor(abs(x)), x); }
 
 Value ldexp(Value x, Value exponent) { return scale(x, exponent.as(kInt32)); }
 

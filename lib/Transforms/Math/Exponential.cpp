@@ -37,7 +37,8 @@ Logarithm logarithm(Value x) {
   const Value isHigh = parts.mantissa > std::numbers::sqrt2;
   const Value f = apply(Op::PreciseSub, {select(isHigh, parts.mantissa * 0.5, parts.mantissa), 1});
   const Value s = f / (f + 2);
-  return {(parts.exponent + isHigh.as(kInt32)).as(x.type()), s * series(s * s, x.isDouble() ? 11 : 5, [](int i) { return 2.0 / (2 * i + 1); })};
+  return {(parts.exponent + isHigh.as(kInt32)).as(x.type()),
+          s * series(s * s, x.isDouble() ? 11 : 5, [](int i) { return 2.0 / (2 * i + 1); })};
 }
 
 /// The logarithm to the base whose natural logarithm is `unit`.
@@ -69,7 +70,9 @@ double inverseFactorial(int n) { return n <= 1 ? 1 : inverseFactorial(n - 1) / n
 Value sqrt(Value x) { return edge(x < 0, kNan, edge(equals(x, kInfinity), x, apply(Op::NativeSqrt, {x}))); }
 
 Value rsqrt(Value x) {
-  return edge(x < 0, kNan, edge(equals(x, 0), copysign(x.like(kInfinity), x), edge(equals(x, kInfinity), 0, apply(Op::NativeRsqrt, {x}))));
+  return edge(
+      x < 0, kNan,
+      edge(equals(x, 0), copysign(x.like(kInfinity), x), edge(equals(x, kInfinity), 0, apply(Op::NativeRsqrt, {x}))));
 }
 
 Value hypot(Value x, Value y) {
@@ -114,7 +117,8 @@ Value log1p(Value x) {
 }
 
 Value pow(Value x, Value y) {
-  if (const double whole = y.expr->op == Op::Const ? y.expr->scalar().asFloat() : -1; whole >= 0 && whole <= kLargestWholePower && whole == std::floor(whole))
+  if (const double whole = y.expr->op == Op::Const ? y.expr->scalar().asFloat() : -1;
+      whole >= 0 && whole <= kLargestWholePower && whole == std::floor(whole))
     return wholePower(x, static_cast<int>(whole));
   const Value base = abs(x);
   const Value size = edge(equals(base, 1), 1, exp2(y * log2(base)));
@@ -182,7 +186,9 @@ Value erf(Value x) {
   constexpr std::array kTail{0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429};
   const Value t = 1 / fma(a, 0.3275911, 1);
   const Value far = 1 - t * series(t, kTail.size(), [&](int i) { return kTail[static_cast<size_t>(i)]; }) * bell;
-  const Value near = a * series(square, 5, [](int i) { return (i % 2 == 0 ? kTwoOverRootPi : -kTwoOverRootPi) * inverseFactorial(i) / (2 * i + 1); });
+  const Value near = a * series(square, 5, [](int i) {
+                       return (i % 2 == 0 ? kTwoOverRootPi : -kTwoOverRootPi) * inverseFactorial(i) / (2 * i + 1);
+                     });
   return copysign(select(a < 0.45, near, far), x);
 }
 

@@ -29,6 +29,10 @@ Value isInf(Value x);
 Value isFinite(Value x);
 Value isNegative(Value x);
 Value copysign(Value magnitude, Value sign);
+Value round(Value x);
+Value floor(Value x);
+Value ceil(Value x);
+Value trunc(Value x);
 Value ldexp(Value x, Value exponent);
 Value fmod(Value x, Value y);
 /// Steps in the type that `x` and `y` were converted from.

@@ -8,11 +8,17 @@ namespace {
 using std::numbers::pi;
 
 /// The binary digits of 2 / pi, after two words of zeros.
-constexpr std::array<uint32_t, 40> kTwoOverPi{0x00000000, 0x00000000, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB, 0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E, 0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B, 0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF, 0x27CB09B7, 0x4F463F66, 0x9E5FEA2D, 0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
+constexpr std::array<uint32_t, 40> kTwoOverPi{
+    0x00000000, 0x00000000, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041,
+    0xFE5163AB, 0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E,
+    0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B,
+    0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF, 0x27CB09B7, 0x4F463F66, 0x9E5FEA2D,
+    0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
 
 // pi / 2 as sums. All parts but the last are short enough that their products with a modest count are exact.
 constexpr std::array kHalfPiSingle{0x1.920000p+0, 0x1.fb4000p-12, 0x1.444000p-24, 0x1.68c234p-39};
-constexpr std::array kHalfPiDouble{0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e000000p-69, 0x1.b839a252049c1p-104};
+constexpr std::array kHalfPiDouble{0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e000000p-69,
+                                   0x1.b839a252049c1p-104};
 
 constexpr int kLimbBits = 16;
 
@@ -99,10 +105,12 @@ Value firstQuadrantAngle(Value y, Value x) {
   const Value isSteep = y > x;
   const Value large = select(isSteep, y, x);
   const Value down = select(large > 0x1p60, large.like(0x1p-60), 1);
-  const Value ratio = edge(isInf(large), 0, apply(Op::PreciseMul, {select(isSteep, x, y), down}) / apply(Op::PreciseMul, {large, down}));
+  const Value ratio = edge(isInf(large), 0,
+                           apply(Op::PreciseMul, {select(isSteep, x, y), down}) / apply(Op::PreciseMul, {large, down}));
   const Value isPastEighth = ratio > std::numbers::sqrt2 - 1;
   const Value t = select(isPastEighth, (ratio - 1) / (ratio + 1), ratio);
-  const Value near = t * series(t * t, y.isDouble() ? 21 : 9, [](int i) { return (i % 2 == 0 ? 1.0 : -1.0) / (2 * i + 1); });
+  const Value near =
+      t * series(t * t, y.isDouble() ? 21 : 9, [](int i) { return (i % 2 == 0 ? 1.0 : -1.0) / (2 * i + 1); });
   const Value angle = select(isPastEighth, near + pi / 4, near);
   return select(isSteep, pi / 2 - angle, angle);
 }

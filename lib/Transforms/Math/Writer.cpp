@@ -73,7 +73,9 @@ Value select(Value condition, Operand x, Operand y) {
   return writer.hold(writer.b.apply(Op::Select, args));
 }
 
-Value edge(Value condition, Operand special, Value usual) { return usual.writer->fast ? usual : select(condition, special, usual); }
+Value edge(Value condition, Operand special, Value usual) {
+  return usual.writer->fast ? usual : select(condition, special, usual);
+}
 
 Value series(Value x, int terms, const std::function<double(int)>& coefficient) {
   Value sum = x.like(coefficient(terms - 1));

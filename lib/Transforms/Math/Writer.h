@@ -76,7 +76,6 @@ inline Value equals(Operand x, Operand y) { return apply(Op::Eq, {x, y}); }
 inline Value abs(Value x) { return apply(Op::Abs, {x}); }
 inline Value min(Operand x, Operand y) { return apply(Op::Min, {x, y}); }
 inline Value max(Operand x, Operand y) { return apply(Op::Max, {x, y}); }
-inline Value round(Value x) { return apply(Op::Round, {x}); }
 inline Value fma(Operand x, Operand y, Operand z) { return apply(Op::Fma, {x, y, z}); }
 
 Value select(Value condition, Operand x, Operand y);

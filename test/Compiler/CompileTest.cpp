@@ -1,0 +1,50 @@
+#include "Harness/Case.h"
+#include "IR/Verifier.h"
+#include "Support/System.h"
+
+#include <future>
+
+namespace tirc::test {
+
+TEST_CASE("the same source gives the same bytes on any thread", "[Compiler]") {
+  std::vector<Module> modules;
+  for (const auto& path : filesIn("test/kernels", ".tir"))
+    modules.push_back(parsed(readFile(path.string())));
+  const auto compileAll = [&] {
+    std::vector<Words> programs;
+    programs.reserve(modules.size());
+    for (const Module& module : modules)
+      programs.push_back(compile(module, {}).encode());
+    return programs;
+  };
+  std::array others{std::async(std::launch::async, compileAll), std::async(std::launch::async, compileAll)};
+  const std::vector<Words> own = compileAll();
+  for (auto& other : others)
+    CHECK(other.get() == own);
+}
+
+TEST_CASE("a symbolic size can be fixed", "[Compiler]") {
+  const Case kernel(readFile(TIRC_SOURCE_DIR "/test/kernels/tiled_matmul.tir"));
+  const Program program = compile(kernel.module, {.sizes = {{"n", 19}}});
+  CHECK(program.plan.kernels.at(0).scalars.empty());
+  checkSameResults(runOnVulkan(program, {kernel.arguments.begin(), kernel.arguments.end() - 1}),
+                   {kernel.expected.begin(), kernel.expected.end() - 1});
+  CHECK_REFUSED(compile(kernel.module, {.sizes = {{"m", 19}}}), "no symbolic size named 'm'");
+}
+
+TEST_CASE("any pass may be run alone, on a source at any stage", "[Compiler]") {
+  for (const auto& path : filesIn("test/kernels", ".tir")) {
+    const Module source = parsed(readFile(path.string()));
+    for (const Module& stage : {source, afterPasses(source, {"annotate-device-regions", "split-host-device",
+                                                             "lower-device-kernel-launch"})}) {
+      for (const Pass& pass : allPasses()) {
+        INFO(path << " " << pass.name);
+        const std::string refusal = errorOf([&] { verify(afterPasses(stage, {pass.name})); });
+        INFO(refusal);
+        CHECK(!contains(refusal, "internal"));
+      }
+    }
+  }
+}
+
+} // namespace tirc::test
