@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS [A-Z]*/*.cpp tools/*.cpp)
 add_executable(tirc_tests ${sources})
 tirc_configure(tirc_tests)
 target_include_directories(tirc_tests PRIVATE .)
-target_link_libraries(tirc_tests PRIVATE tirc_compiler tirc_runtime tirc_reference tirc_bundled_vulkan Catch2::Catch2)
+target_link_libraries(tirc_tests PRIVATE tirc_compiler tirc_runtime tirc_reference tirc_tune tirc_bundled_vulkan Catch2::Catch2)
 target_compile_definitions(tirc_tests PRIVATE TIRC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TIRC_PROGRAM="$<TARGET_FILE:tirc>")
 if(NOT MSVC)
   # The tests' own code is slow to optimize, and does little of the work.

@@ -3,6 +3,7 @@
 #include "Arith/Facts.h"
 
 #include <bit>
+#include <cmath>
 
 namespace tirc {
 namespace {
@@ -121,6 +122,25 @@ Interval Facts::bitwiseBounds(Expr e) {
   return isCountKnown ? a * Interval{int64_t{1} << c.lo, int64_t{1} << c.hi} : Interval{};
 }
 
+/// Whole numbers on either side of a float that is made from bounded integers, as a resize's coordinates are. They
+/// are small enough to be floats themselves, so rounding cannot cross them.
+Interval Facts::wholeBoundsOfFloat(Expr e) {
+  constexpr int64_t kExact = 1 << 23;
+  Interval range;
+  if (e->type.bits < 32 || e->type.isVector())
+    return range;
+  if (const double value = e->op == Op::Const ? e->scalar().asFloat() : NAN; std::abs(value) < kExact)
+    range = {static_cast<int64_t>(std::floor(value)), static_cast<int64_t>(std::ceil(value))};
+  else if (e->op == Op::Cast || familyOf(e->op) == OpFamily::Rounding)
+    range = e->args[0]->type.isFloat() ? wholeBoundsOfFloat(e->args[0]) : bounds(e->args[0]);
+  else if (e->op == Op::Add || e->op == Op::Sub)
+    range = wholeBoundsOfFloat(e->args[0]) + wholeBoundsOfFloat(e->args[1]) * (e->op == Op::Add ? 1 : -1);
+  else if (const Interval x = e->op == Op::Mul ? wholeBoundsOfFloat(e->args[0]) : range; x.isBounded())
+    if (const Interval y = wholeBoundsOfFloat(e->args[1]); y.isBounded())
+      range = x * y;
+  return range.within({-kExact, kExact}) ? range : Interval{};
+}
+
 /// Before wrapping.
 Interval Facts::structuralBounds(Expr e) {
   if (isSum(e) && !e->has(kHasEffect))
@@ -140,7 +160,7 @@ Interval Facts::structuralBounds(Expr e) {
   }
   case Op::Select:
   case Op::IfThenElse: return bounds(e->args[1]).hull(bounds(e->args[2]));
-  case Op::Cast: return e->args[0]->type.isFloat() ? Interval{} : bounds(e->args[0]);
+  case Op::Cast: return e->args[0]->type.isFloat() ? wholeBoundsOfFloat(e->args[0]) : bounds(e->args[0]);
   case Op::Reinterpret: return e->args[0]->type.isInteger() ? bounds(e->args[0]) : Interval{};
   case Op::BitAnd:
   case Op::BitOr:

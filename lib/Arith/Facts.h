@@ -50,6 +50,7 @@ private:
   Interval structuralBounds(Expr e);
   Interval divisionBounds(Expr e);
   Interval bitwiseBounds(Expr e);
+  Interval wholeBoundsOfFloat(Expr e);
   Interval termBounds(const Linear& sum);
   std::optional<bool> decideComparison(Expr condition);
   void assumeAtMost(Expr a, Expr b, int64_t slack);

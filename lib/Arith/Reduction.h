@@ -8,8 +8,8 @@ namespace tirc {
 struct Reduction {
   struct Part {
     const Buffer* buffer;
-    Exprs indices;
-    Expr value;    ///< What one step contributes. It does not read the targets.
+    std::vector<Expr> indices;
+ Expr value;    ///< What one step contributes. It does not read the targets.
     Expr initial;  ///< What `init` stores, or null.
     Expr identity; ///< Combining with it changes nothing that `initial` would not.
     Expr left;

@@ -165,15 +165,13 @@ std::vector<Expr> shapeConditions(Builder& b, const Function& function) {
   return conditions;
 }
 
-Stmt simplifiedBody(Builder& b, const Function& function) {
-  Simplifier simplifier(b);
+void Simplifier::learnParameters(const Function& function) {
   for (const Parameter& parameter : function.parameters)
-    simplifier.facts.declare(parameter.var);
+    facts.declare(parameter.var);
   for (const Expr size : function.sizes)
-    simplifier.facts.declare(size);
+    facts.declare(size);
   for (const Expr condition : shapeConditions(b, function))
-    simplifier.facts.assume(simplifier.rewrite(condition));
-  return simplifier.rewrite(function.body);
+    facts.assume(rewrite(condition));
 }
 
 } // namespace tirc

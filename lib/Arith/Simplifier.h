@@ -12,6 +12,8 @@ class Simplifier : public FactRewriter {
 public:
   using FactRewriter::FactRewriter;
 
+  /// Takes in what a function's parameters and their shapes imply.
+  void learnParameters(const Function& function);
   Expr build(Linear sum, DataType type);
 
 protected:
@@ -29,8 +31,7 @@ private:
   Stmt simplifyLoop(Stmt s);
 };
 
-/// Simplifies a function's body, knowing what its parameters' shapes imply.
-Stmt simplifiedBody(Builder& b, const Function& function);
+
 
 /// What is true of the shapes of any tensors that a function can be given.
 std::vector<Expr> shapeConditions(Builder& b, const Function& function);

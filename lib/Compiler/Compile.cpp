@@ -73,7 +73,7 @@ Module runPasses(const Module& module, std::span<const Pass* const> passes, cons
     Module result = module;
     result.arenas.push_back(b.arena());
     const Target target = targetFor(module, options);
-    PassContext context{b, target, options.fastMath};
+    PassContext context{b, target, options.fastMath, options.tuning, options.remark};
     for (const Pass* pass : passes) {
       const auto start = std::chrono::steady_clock::now();
       pass->run(result, context);

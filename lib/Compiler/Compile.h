@@ -18,6 +18,10 @@ struct CompileOptions {
   bool optimizes = true;
   bool fastMath = false;
   bool withDebugInfo = false;
+  /// Overrides the scheduler's defaults, if given.
+  Tuning* tuning = nullptr;
+  /// Hears why a loop was left serial.
+  std::function<void(Location, const std::string&)> remark;
   /// Hears each pass's result and how long it took.
   std::function<void(const Pass&, const Module&, std::chrono::nanoseconds)> afterPass;
 };

@@ -1,5 +1,6 @@
 #include "Compiler/PassTable.h"
 
+#include "Schedule/Schedule.h"
 #include "Transforms/Passes.h"
 
 #include <algorithm>
@@ -23,7 +24,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"lift-expressions", "Make statements of calls, atomics, shuffles and let expressions",
      eachFunction<liftExpressions>},
     {"inline-subroutines", "Replace each call with the function's body", inlineSubroutines},
-    {"lower-thread-reductions", "Turn reduce axes bound to threads into cross-thread reductions",
+    {"schedule", "Fuse plain loops and bind them to threads", eachFunction<schedule>},
+{"lower-thread-reductions", "Turn reduce axes bound to threads into cross-thread reductions",
      eachFunction<lowerThreadReductions>},
     {"lower-blocks", "Replace blocks and their init with plain statements", eachFunction<lowerBlocks>},
     {"annotate-device-regions", "Mark what runs on the device", annotateDeviceRegions},
@@ -49,7 +51,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"remove-dead-code", "Remove unused bindings, buffers and stores", eachFunction<removeDeadCode>},
     {"reuse-shared-memory", "Let shared buffers with disjoint lifetimes share space, if they must",
      kEachKernel<reuseSharedMemory>},
-    {"expand-math", "Replace math functions with formulas that are right at the edges", kEachKernel<expandMath>},
+    {"reuse-loaded-values", "Compute once what is loaded, or made from loads, more than once", kEachKernel<reuseLoadedValues>, kOptional},
+{"expand-math", "Replace math functions with formulas that are right at the edges", kEachKernel<expandMath>},
     {"lower-atomics", "Replace atomics that the device lacks with compare-exchange loops", kEachKernel<lowerAtomics>},
     {"emulate-storage", "Access memory only in types that the device can", kEachKernel<emulateStorage>},
     {"vectorize-accesses", "Merge neighbouring loads and stores into vectors", kEachKernel<vectorizeAccesses>,
@@ -65,8 +68,7 @@ constexpr auto kPasses = std::to_array<Pass>({
 
 constexpr auto kPipeline = std::to_array<std::string_view>({
     "lift-expressions",
-    "inline-subroutines",
-    "lower-thread-reductions",
+    "inline-subroutines", "schedule", "lower-thread-reductions",
     "lower-blocks",
     "annotate-device-regions",
     "split-host-device",
@@ -88,8 +90,7 @@ constexpr auto kPipeline = std::to_array<std::string_view>({
     "unroll-loops",
     "simplify",
     "remove-dead-code",
-    "reuse-shared-memory",
-    "expand-math",
+    "reuse-shared-memory", "reuse-loaded-values", "expand-math",
     "lower-atomics",
     "emulate-storage",
     "vectorize-accesses",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Transforms/PassContext.h"
+#include "IR/PassContext.h"
 
 namespace tirc {
 

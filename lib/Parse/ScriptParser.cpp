@@ -100,7 +100,7 @@ private:
 
   void readDecorated() {
     const Syntax* marker = nullptr;
-    for (int count = 0; accept("@"); ++count) {
+    while (accept("@")) {
       const Syntax* decorator = tryRestOfLine();
       const std::string_view name = decorator != nullptr ? decorator->headName() : "";
       if (name == "function")

@@ -1,6 +1,7 @@
 #include "Program/Program.h"
 
 #include "Support/Diagnostic.h"
+#include "Support/Hash.h"
 
 #include <algorithm>
 #include <cstring>
@@ -14,15 +15,7 @@ constexpr std::string_view kChecksumPrefix = "tirc.checksum:";
 constexpr size_t kChunkBytes = 200'000;
 constexpr size_t kBoundWord = 3;
 
-/// 64-bit FNV-1a. It finds accidents; it is no defence against someone who means harm.
-std::string checksumOf(const Words& code, std::string_view plan) {
-  uint64_t hash = 0xCBF29CE484222325U;
-  const auto take = [&](uint64_t value) { hash = (hash ^ value) * 0x100000001B3U; };
-  std::ranges::for_each(code, take);
-  for (const char c : plan)
-    take(static_cast<unsigned char>(c));
-  return fmt::format("{:016x}", hash);
-}
+std::string checksumOf(const Words& code, std::string_view plan) { return Fnv1a().add(code).add(plan).text(); }
 
 bool comesBeforeStrings(spv::Op op) {
   using enum spv::Op;

@@ -11,9 +11,11 @@
 #include <system_error>
 
 #ifdef _WIN32
+#include <io.h>
 #include <windows.h>
 #else
 #include <dlfcn.h>
+#include <unistd.h>
 #endif
 
 namespace tirc {
@@ -125,6 +127,8 @@ void* VulkanLibrary::symbol(const char* name) const {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(handle_), name));
 }
 
+bool isTerminal(std::FILE* stream) { return _isatty(_fileno(stream)) != 0; }
+
 void setDefaultEnvironment(const char* name, const char* value) {
   if (std::getenv(name) == nullptr)
     _putenv_s(name, value);
@@ -143,6 +147,8 @@ VulkanLibrary::VulkanLibrary() {
 VulkanLibrary::~VulkanLibrary() { dlclose(handle_); }
 
 void* VulkanLibrary::symbol(const char* name) const { return dlsym(handle_, name); }
+
+bool isTerminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
 void setDefaultEnvironment(const char* name, const char* value) { setenv(name, value, 0); }
 

@@ -3,6 +3,7 @@
 // Everything that is particular to an operating system.
 
 #include <cstddef>
+#include <cstdio>
 #include <string>
 #include <string_view>
 
@@ -45,6 +46,8 @@ public:
 private:
   void* handle_ = nullptr;
 };
+
+bool isTerminal(std::FILE* stream);
 
 /// Sets a variable unless it has a value. For programs to call before they start threads.
 void setDefaultEnvironment(const char* name, const char* value);

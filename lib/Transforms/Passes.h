@@ -3,7 +3,7 @@
 // Each pass edits a copy of a Module or Function record by pointing it at new nodes, so its input cannot change.
 // Compiler/PassTable.cpp describes and orders them.
 
-#include "Transforms/PassContext.h"
+#include "IR/PassContext.h"
 
 namespace tirc {
 
@@ -34,6 +34,7 @@ void promoteAccumulators(Function& kernel, PassContext& context);
 void unrollLoops(Function& kernel, PassContext& context);
 void reuseSharedMemory(Function& kernel, PassContext& context);
 
+void reuseLoadedValues(Function& kernel, PassContext& context);
 void expandMath(Function& kernel, PassContext& context);
 void lowerAtomics(Function& kernel, PassContext& context);
 void emulateStorage(Function& kernel, PassContext& context);

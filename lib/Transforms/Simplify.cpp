@@ -3,6 +3,8 @@
 
 namespace tirc {
 
-void simplify(Function& function, PassContext& context) { function.body = simplifiedBody(context.b, function); }
+void simplify(Function& function, PassContext& context) { Simplifier simplifier(context.b);
+ simplifier.learnParameters(function);
+ function.body = simplifier.rewrite(function.body); }
 
 } // namespace tirc

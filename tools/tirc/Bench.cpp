@@ -1,13 +1,11 @@
 #include "Session.h"
+#include "Tune/Timing.h"
 
 #include <nlohmann/json.hpp>
-
-#include <random>
 
 namespace tirc::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 struct Options {
@@ -16,36 +14,13 @@ struct Options {
   bool asJson = false;
 };
 
-/// Floats in [-1, 1). Integers are 0 or 1, which is safe for almost any that serve as indices.
-void generate(HostTensor& tensor, std::mt19937& random) {
-  for (size_t i = 0; i < tensor.size(); ++i) {
-    const auto bits = static_cast<uint32_t>(random());
-    tensor.set(i, tensor.type.isFloat() ? Scalar::ofFloat(tensor.type, bits * 0x1p-31 - 1)
-                                        : Scalar::ofInt(tensor.type, bits & 1U));
-  }
-}
-
-/// Sorted. With no count given: at least three calls, and up to a hundred within half a second.
-std::vector<double> timeCalls(Invocation& invocation, int repeats) {
-  invocation.run();
-  std::vector<double> times;
-  const Clock::time_point end = Clock::now() + std::chrono::milliseconds(500);
-  while (repeats > 0 ? std::ssize(times) < repeats : times.size() < 3 || (times.size() < 100 && Clock::now() < end)) {
-    const Clock::time_point start = Clock::now();
-    invocation.run();
-    times.push_back(Milliseconds(Clock::now() - start).count());
-  }
-  std::ranges::sort(times);
-  return times;
-}
-
 nlohmann::ordered_json measure(Session& session, int repeats) {
   const std::unique_ptr<Invocation> invocation = session.invoke();
   if (!invocation)
     fail("the reference executor checks results and is not for timing; choose a Vulkan device");
   invocation->call();
   session.saveOutputs();
-  const std::vector<double> times = timeCalls(*invocation, repeats);
+  const std::vector<double> times = repeats > 0 ? timeCalls(*invocation, repeats, repeats, {}) : timeCalls(*invocation, 3, 100, std::chrono::milliseconds(500));
   std::map<size_t, std::chrono::nanoseconds> best = invocation->profile();
   for (size_t round = 0; round < std::min<size_t>(times.size() / 4, 4); ++round)
     for (const auto& [kernel, time] : invocation->profile())
@@ -53,23 +28,18 @@ nlohmann::ordered_json measure(Session& session, int repeats) {
   auto kernels = nlohmann::ordered_json::array();
   for (const auto& [kernel, time] : best)
     kernels.push_back({{"name", session.program.plan.kernels[kernel].name}, {"best_ms", Milliseconds(time).count()}});
-  return {{"entry", session.signature.name}, {"device", session.deviceName},         {"calls", times.size()},
+  return {{"entry", session.signature.name}, {"device", session.deviceName()},         {"calls", times.size()},
           {"best_ms", times.front()},        {"median_ms", times[times.size() / 2]}, {"kernels", kernels}};
 }
 
 void bench(const Options& options) {
   Session session(options.run, Missing::AllocateAll);
-  std::mt19937
-      random; // NOLINT(cert-msc51-cpp, cert-msc32-c, bugprone-random-generator-seed): the same inputs each time.
-  for (size_t i = 0; i < session.bindings.tensors.size(); ++i)
-    if (session.bindings.tensors[i] && !session.wasGiven[i] && session.signature.parameters[i].isRead)
-      generate(*session.bindings.tensors[i], random);
   const nlohmann::ordered_json report = session.located([&] { return measure(session, options.repeats); });
   if (options.asJson) {
     fmt::print("{}\n", report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
     return;
   }
-  fmt::print("{} on {}: best {:.3f} ms, median {:.3f} ms, of {} calls\n", session.signature.name, session.deviceName,
+  fmt::print("{} on {}: best {:.3f} ms, median {:.3f} ms, of {} calls\n", session.signature.name, session.deviceName(),
              report["best_ms"].get<double>(), report["median_ms"].get<double>(), report["calls"].get<size_t>());
   for (const auto& kernel : report["kernels"])
     fmt::print("{:12.3f} ms  {}\n", kernel["best_ms"].get<double>(), kernel["name"].get<std::string>());

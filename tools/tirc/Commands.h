@@ -10,5 +10,6 @@ void addRun(CLI::App& app);
 void addOpt(CLI::App& app);
 void addDevices(CLI::App& app);
 void addBench(CLI::App& app);
+void addTune(CLI::App& app);
 
 } // namespace tirc::cli

@@ -1,6 +1,5 @@
 #include "IR/Printer.h"
 #include "Options.h"
-#include "Parse/Parser.h"
 #include "SPIRV/Validate.h"
 #include "Support/System.h"
 
@@ -28,15 +27,18 @@ std::string headerFor(const Words& words, const std::string& path) {
 }
 
 std::string translate(const Options& options) {
-  const CompileOptions settings = options.source.forCompiler();
   const std::string bytes = options.source.read();
-  const bool isCompiled = Program::looksCompiled(bytes);
-  if (options.form == "tir" && isCompiled)
-    fail("a compiled program has no TIR to print");
-  if (options.form == "tir")
-    return print(runPasses(specialize(parse(bytes, options.source.name()), settings),
-                           loweringPipeline(settings.optimizes), settings));
-  const Program program = isCompiled ? Program::decode(bytes) : compile(parse(bytes, options.source.name()), settings);
+  Program program;
+  if (Program::looksCompiled(bytes)) {
+    if (options.form == "tir")
+      fail("a compiled program has no TIR to print");
+    program = Program::decode(bytes);
+  } else {
+    const Prepared source(options.source, bytes);
+    if (options.form == "tir")
+      return print(runPasses(source.module, loweringPipeline(source.settings.optimizes), source.settings));
+    program = compile(source.module, source.settings);
+  }
   if (options.form == "json")
     return program.plan.toJson(2) + "\n";
   const Words words = options.strips ? program.code : program.encode();

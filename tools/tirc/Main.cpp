@@ -18,6 +18,7 @@ int runCommand(int argc, char** argv) {
   tirc::cli::addOpt(app);
   tirc::cli::addDevices(app);
   tirc::cli::addBench(app);
+  tirc::cli::addTune(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,7 +1,7 @@
 #include "IR/Printer.h"
 #include "IR/Verifier.h"
 #include "Options.h"
-#include "Parse/Parser.h"
+
 #include "Support/System.h"
 
 namespace tirc::cli {
@@ -22,7 +22,8 @@ void opt(const Options& options) {
       fmt::print("{:28}{}\n", pass.name, pass.summary);
     return;
   }
-  CompileOptions settings = options.source.forCompiler();
+  Prepared source(options.source, options.source.read());
+  CompileOptions& settings = source.settings;
   std::vector<const Pass*> passes;
   for (const std::string& name : options.passes)
     std::ranges::copy(name == "all" ? loweringPipeline(settings.optimizes) : std::vector{&passNamed(name)},
@@ -34,7 +35,7 @@ void opt(const Options& options) {
       fmt::print(stderr, "{:10.3f} ms  {}\n", std::chrono::duration<double, std::milli>(time).count(), pass.name);
     verify(module);
   };
-  writeFile(options.output, print(runPasses(specialize(parse(options.source.read(), options.source.name()), settings),
+  writeFile(options.output, print(runPasses(source.module,
                                             passes, settings)));
 }
 

@@ -1,7 +1,10 @@
 #include "Options.h"
 
+#include "IR/CallGraph.h"
+#include "Parse/Parser.h"
 #include "Support/Limits.h"
 #include "Support/System.h"
+#include "Tune/TuningFile.h"
 
 #include <charconv>
 #include <cmath>
@@ -53,6 +56,7 @@ void SourceOptions::declare(CLI::App& command) {
       ->type_name("TARGET");
   command.add_option("--entry", entry, "The function to use")->type_name("NAME");
   addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
+  command.add_option("--tuning", tuningFile, "Schedules found by 'tirc tune'")->type_name("FILE");
   command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")->check(CLI::Range(0, 3));
   command.add_flag("--fast-math", fastMath, "Give up infinities, NaN and large arguments in math functions");
   command.add_flag("-g", withDebugInfo, "Add source lines and names to the SPIR-V");
@@ -61,6 +65,7 @@ void SourceOptions::declare(CLI::App& command) {
 CompileOptions SourceOptions::forCompiler() const {
   CompileOptions options{
       .entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
+  options.remark = [place = name()](Location where, const std::string& text) { fmt::print(stderr, "{}:{}:{}: remark: {}\n", place, where.line, where.column, text); };
   if (!target.empty())
     options.target = Target::parse(target);
   for (const std::string& definition : definitions) {
@@ -68,6 +73,26 @@ CompileOptions SourceOptions::forCompiler() const {
     options.sizes.emplace_back(size, parseScalar(value, kInt64, fmt::format("size '{}'", size)).asInt());
   }
   return options;
+}
+
+Prepared::Prepared(const SourceOptions& options, std::string_view bytes, const std::function<std::optional<Target>()>& device)
+    : settings(options.forCompiler()), module(parse(bytes, options.name())) {
+  if (device)
+    settings.entry = findEntry(module, settings.entry).name;
+  module = specialize(module, settings);
+  settings.sizes.clear();
+  if (const std::optional<Target> limits = device ? device() : std::nullopt)
+    settings.target = settings.target ? settings.target->limitedTo(*limits) : limits;
+  const std::string& tuningFile = options.tuningFile;
+  if (tuningFile.empty())
+    return;
+  const std::string aim = settings.target ? settings.target->name : "";
+  const std::string text = readFile(tuningFile, kMaxSourceBytes);
+  const std::optional<Choices> choices = inFile(tuningFile, [&] { return TuningFile::fromJson(text); }).choicesFor(module, aim);
+  if (!choices)
+    fmt::print(stderr, "{}: remark: nothing in it was tuned for this source {}\n", tuningFile, aim.empty() ? "without a device; give the device's file as --target" : "on " + aim);
+  tuning.wishes = choices.value_or(Choices());
+  settings.tuning = &tuning;
 }
 
 std::string SourceOptions::read() const {

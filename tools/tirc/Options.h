@@ -10,6 +10,7 @@ struct SourceOptions {
   void declare(CLI::App& command);
   /// Has a target only if one was given.
   [[nodiscard]] CompileOptions forCompiler() const;
+  
   [[nodiscard]] std::string read() const;
   /// What errors call the file.
   [[nodiscard]] std::string name() const { return file == "-" ? "<stdin>" : file; }
@@ -17,10 +18,24 @@ struct SourceOptions {
   std::string file;
   std::string target;
   std::string entry;
+  std::string tuningFile;
   std::vector<std::string> definitions;
   int optimization = 2;
   bool fastMath = false;
   bool withDebugInfo = false;
+};
+
+/// A source that is parsed and specialized, with the settings to compile it by.
+struct Prepared {
+  /// To run on `device`, if one is given: then one entry is chosen, and the target is cut down to the device.
+  Prepared(const SourceOptions& options, std::string_view bytes, const std::function<std::optional<Target>()>& device = nullptr);
+  Prepared(const Prepared&) = delete;
+  Prepared& operator=(const Prepared&) = delete;
+  ~Prepared() = default;
+
+  CompileOptions settings;
+  Module module;
+  Tuning tuning;
 };
 
 /// An option that takes KEY=VALUE, any number of times.

@@ -2,13 +2,13 @@
 
 #include "Compiler/HostCode.h"
 #include "IR/CallGraph.h"
-#include "Parse/Parser.h"
 #include "Reference/Reference.h"
 #include "Runtime/Vulkan/VulkanExecutor.h"
 #include "SPIRV/Validate.h"
 #include "Support/Npy.h"
 
 #include <list>
+#include <random>
 
 namespace tirc::cli {
 namespace {
@@ -61,7 +61,7 @@ vulkan::Adapter chooseAdapter(const std::string& device) {
 }
 
 void Session::load(const RunOptions& options) {
-  CompileOptions settings = options.source.forCompiler();
+  const CompileOptions settings = options.source.forCompiler();
   const std::string bytes = options.source.read();
   if (Program::looksCompiled(bytes)) {
     if (options.device == "reference" || !settings.sizes.empty())
@@ -71,19 +71,18 @@ void Session::load(const RunOptions& options) {
     if (const std::optional<std::string> fault = spirv::findFault(program.code))
       fail("the program is not valid SPIR-V: {}", *fault);
     signature = program.plan.entry(settings.entry).signature;
-    adapter_ = chooseAdapter(options.device);
+    adapter = chooseAdapter(options.device);
     return;
   }
-  module_ = parse(bytes, name_);
-  settings.entry = findEntry(*module_, settings.entry).name;
-  module_ = specialize(*module_, settings);
-  settings.sizes.clear();
-  signature = signatureOf(*module_, findEntry(*module_, settings.entry));
-  if (options.device == "reference")
+  const Prepared& prepared = source.emplace(options.source, bytes, [&]() -> std::optional<Target> {
+    if (options.device == "reference")
+      return std::nullopt;
+    return adapter.emplace(chooseAdapter(options.device)).target;
+  });
+  signature = signatureOf(prepared.module, findEntry(prepared.module, prepared.settings.entry));
+  if (!adapter)
     return;
-  adapter_ = chooseAdapter(options.device);
-  settings.target = settings.target ? settings.target->limitedTo(adapter_->target) : adapter_->target;
-  program = compile(*module_, settings);
+  program = compile(prepared.module, prepared.settings);
   signature = program.plan.entry(signature.name).signature;
 }
 
@@ -109,15 +108,15 @@ Session::Session(const RunOptions& options, Missing missing) : name_(options.sou
     load(options);
     const size_t count = signature.parameters.size();
     std::vector<Argument> arguments(count + signature.sizes.size());
-    wasGiven.resize(arguments.size());
+    wasGiven_.resize(arguments.size());
     for (const std::string& pair : options.arguments) {
       const auto [key, value] = splitPair(pair);
       const size_t position = positionOf(key);
       const EntryParameter& parameter =
           position < count ? signature.parameters[position] : signature.sizes[position - count];
-      if (wasGiven[position])
+      if (wasGiven_[position])
         fail("argument '{}' is given twice", parameter.name);
-      wasGiven[position] = true;
+      wasGiven_[position] = true;
       arguments[position] = readArgument(parameter, value);
     }
     for (const std::string& pair : options.outputs) {
@@ -132,20 +131,33 @@ Session::Session(const RunOptions& options, Missing missing) : name_(options.sou
     }
     bindings = bindArguments(signature, arguments, missing);
   });
-  deviceName = adapter_ ? adapter_->target.name : deviceName;
+  if (missing == Missing::AllocateAll)
+    generateInputs();
 }
 
 std::unique_ptr<Invocation> Session::invoke() {
-  if (!adapter_)
+  if (!adapter)
     return nullptr;
-  executor_ = std::make_unique<vulkan::VulkanExecutor>(*adapter_, program);
+  executor_ = std::make_unique<vulkan::VulkanExecutor>(*adapter, program);
   return std::make_unique<Invocation>(*executor_, program.plan, program.plan.entry(signature.name), bindings);
 }
 
 std::optional<Scalar> Session::runOnReference() {
-  if (!module_)
+  if (!source)
     fail("the reference executor needs the source");
-  return reference::run(*module_, findEntry(*module_, signature.name), inOrder(signature, bindings));
+  return reference::run(source->module, findEntry(source->module, signature.name), inOrder(signature, bindings));
+}
+
+/// Floats are in [-1, 1). Integers are 0 or 1, which is safe for almost any that serve as indices.
+void Session::generateInputs() {
+  std::mt19937 random; // NOLINT(bugprone-random-generator-seed): the same inputs each time.
+  for (size_t position = 0; position < bindings.tensors.size(); ++position) {
+    HostTensor* tensor = wasGiven_[position] || !signature.parameters[position].isRead ? nullptr : bindings.tensors[position].get();
+    for (size_t i = 0; tensor != nullptr && i < tensor->size(); ++i) {
+      const auto bits = static_cast<uint32_t>(random());
+      tensor->set(i, tensor->type.isFloat() ? Scalar::ofFloat(tensor->type, bits * 0x1p-31 - 1) : Scalar::ofInt(tensor->type, bits & 1U));
+    }
+  }
 }
 
 void Session::saveOutputs() const {

@@ -25,7 +25,10 @@ vulkan::Adapter chooseAdapter(const std::string& device);
 /// A function that is ready to be called on the chosen device, with its arguments.
 class Session {
 public:
+  /// With `Missing::AllocateAll`, the inputs that are not given are generated.
   Session(const RunOptions& options, Missing missing);
+
+  [[nodiscard]] std::string deviceName() const { return adapter ? adapter->target.name : "reference"; }
 
   /// Null for the reference executor.
   [[nodiscard]] std::unique_ptr<Invocation> invoke();
@@ -38,7 +41,7 @@ public:
     try {
       return work();
     } catch (Error& error) {
-      (module_ ? *module_->source : Source{error.location.line != 0 ? program.plan.sourceName : name_}).annotate(error);
+      (source ? *source->module.source : Source{error.location.line != 0 ? program.plan.sourceName : name_}).annotate(error);
       throw;
     }
   }
@@ -46,16 +49,16 @@ public:
   Program program;
   Signature signature;
   Bindings bindings;
-  std::vector<bool> wasGiven;
-  std::string deviceName = "reference";
+  std::optional<Prepared> source; ///< Absent for a compiled program.
+  std::optional<vulkan::Adapter> adapter; ///< Absent for the reference executor.
 
 private:
   void load(const RunOptions& options);
+  void generateInputs();
   [[nodiscard]] size_t positionOf(const std::string& key) const;
 
   std::string name_;
-  std::optional<Module> module_;
-  std::optional<vulkan::Adapter> adapter_;
+  std::vector<bool> wasGiven_;
   std::unique_ptr<Executor> executor_;
   std::vector<std::pair<size_t, std::string>> outputs_;
 };

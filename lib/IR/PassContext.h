@@ -1,7 +1,10 @@
 #pragma once
 
 #include "IR/Builder.h"
+#include "Support/Tuning.h"
 #include "tirc/Target.h"
+
+#include <functional>
 
 namespace tirc {
 
@@ -11,6 +14,9 @@ struct PassContext {
   const Target& target;
   /// Infinities, NaN and arguments outside a function's everyday range may give anything.
   bool fastMath = false;
+  Tuning* tuning = nullptr;
+  /// Hears what a user should know that is not an error. May be empty.
+  std::function<void(Location, const std::string&)> remark;
 };
 
 } // namespace tirc

@@ -1,0 +1,204 @@
+#include "Schedule/Extract.h"
+
+#include "IR/Printer.h"
+#include "Schedule/Dependence.h"
+
+namespace tirc::scheduling {
+namespace {
+
+constexpr uint32_t kLargestMap = 4096;
+/// Each level of distribution analyses the nest again.
+constexpr int kDeepestDistribution = 4;
+
+/// Bindings followed by one store, as that store alone.
+Stmt withBindingsInlined(Builder& b, Stmt body) {
+  const Stmts statements = statementsOf(body);
+  if (statements.empty() || body->has(kHasEffect))
+    return body;
+  Rewriter inliner(b);
+  for (const Stmt s : statements.first(statements.size() - 1)) {
+    const Expr value = s->kind == StmtKind::Let ? inliner.rewrite(s->value()) : nullptr;
+    if (value == nullptr || value->size > kLargestMap)
+      return body;
+    inliner.replace(s->var(), value);
+  }
+  const Stmt store = statements.back()->kind == StmtKind::Store ? inliner.rewrite(statements.back()) : body;
+  return store->size <= kLargestMap ? store : body;
+}
+
+/// Whether `condition` holds just when every one of `dims` is 0.
+bool isFirstStep(Facts& facts, Expr condition, const Dims& dims) {
+  std::vector<Expr> tests;
+  appendConjuncts(condition, tests);
+  VarSet zeros;
+  for (const Expr test : tests) {
+    if (test->op != Op::Eq || !test->args[0]->type.isInteger())
+      return false;
+    const Linear sum = facts.linear(test->args[0]).minus(facts.linear(test->args[1]));
+    for (const auto& [atom, coefficient] : sum.terms) {
+      if (sum.constant != 0 || coefficient < 0 || std::ranges::count(dims, atom, &Dim::var) == 0)
+        return false;
+      zeros.insert(atom);
+    }
+  }
+  return zeros.size() == dims.size();
+}
+
+bool matchReduction(Context& context, Stage& stage, Stmt body) {
+  Builder& b = context.b;
+  const std::vector<Expr> steps = varsOf(stage.reduced);
+  const VarSet stepSet(steps.begin(), steps.end());
+  Expr guard = b.boolean(true);
+  for (; body->kind == StmtKind::If && body->elseCase()->isEmpty(); body = body->thenCase())
+    guard = b.both(guard, body->condition());
+  Stmts statements = statementsOf(body);
+  Stmt init = b.nothing();
+  if (!statements.empty() && statements[0]->kind == StmtKind::If && statements[0]->elseCase()->isEmpty() &&
+      isFirstStep(context.simplifier.facts, statements[0]->condition(), stage.reduced)) {
+    init = statements[0]->thenCase();
+    statements = statements.subspan(1);
+    const Expr atFirstStep = substitute(b, guard, steps, std::vector(steps.size(), b.integer(0)));
+    if (!isConstant(context.simplified(atFirstStep, stage.parallel), 1))
+      return false;
+  }
+  std::optional<Reduction> reduction = Reduction::match(b, b.seq(statements), init);
+  if (!reduction)
+    return false;
+  const Footprint tested(b.stmt(StmtKind::Evaluate, {guard}));
+  // A guard that never holds must not leave a store, which might be out of range.
+  const bool guardsTarget = init->isEmpty() && !isConstant(guard, 1) && !stage.parallel.empty();
+  for (Reduction::Part& part : reduction->parts) {
+    const auto moves = [&](Expr e) { return e != nullptr && usesAny(e, stepSet); };
+    if (guardsTarget || tested.reads.contains(part.buffer->data) || moves(part.initial) || std::ranges::any_of(part.indices, moves))
+      return false;
+    part.value = b.ifThenElse(guard, part.value, part.identity);
+  }
+  stage.reduction = std::move(reduction);
+  stage.initializesWhenEmpty = false;
+  return true;
+}
+
+/// Gives a buffer one more dimension for each loop that it was declared in.
+class Expander : public Rewriter {
+public:
+  Expander(Context& context, const Dims& loops) : Rewriter(context.b), context_(context), loops_(loops) {}
+
+  Stmt expandAlloc(const Buffer* buffer) {
+    expanded_[buffer] = newTemporary(buffer->name, buffer->type, buffer->shape);
+    return b.nothing();
+  }
+
+  Stmt expandLet(Stmt let) {
+    const Buffer* values = newTemporary(let->var()->name, let->var()->type, {});
+    const Stmt store = b.store(values, varsOf(loops_), rewrite(let->value()));
+    replace(let->var(), b.load(values, varsOf(loops_)));
+    return store;
+  }
+
+private:
+  const Buffer* newTemporary(std::string_view name, DataType type, Exprs inner) {
+    std::vector<Expr> shape;
+    for (const Dim& loop : loops_)
+      shape.push_back(loop.extent);
+    shape.insert(shape.end(), inner.begin(), inner.end());
+    return context_.newBuffers.emplace_back(b.newBuffer(name, type, Scope::Global, shape));
+  }
+
+  [[nodiscard]] std::vector<Expr> prefixed(Exprs indices) const {
+    std::vector<Expr> all = varsOf(loops_);
+    all.insert(all.end(), indices.begin(), indices.end());
+    return all;
+  }
+
+  Expr visit(Expr e) override {
+    e = rewriteParts(e);
+    return expanded_.contains(e->buffer) ? b.access(e->op, expanded_.at(e->buffer), prefixed(e->args)) : e;
+  }
+
+  Stmt visit(Stmt s) override {
+    s = rewriteParts(s);
+    return s->kind == StmtKind::Store && expanded_.contains(s->buffer) ? b.store(expanded_.at(s->buffer), prefixed(s->indices()), s->value()) : s;
+  }
+
+  Context& context_;
+  const Dims& loops_;
+  std::unordered_map<const Buffer*, const Buffer*> expanded_;
+};
+
+Extraction extract(Context& context, Stmt nest, int depth);
+
+/// Gives each statement in a parallel nest a nest of its own, if that makes them all maps and reductions. Fusion then
+/// puts them back together in a form that it can spread across threads.
+std::vector<Stage> distribute(Context& context, const Dims& loops, Stmt body, int depth) {
+  const std::vector<Expr> vars = varsOf(loops);
+  VarSet varying(vars.begin(), vars.end());
+  const size_t buffersBefore = context.newBuffers.size();
+  Expander expander(context, loops);
+  std::vector<Stage> stages;
+  for (const Stmt s : statementsOf(body)) {
+    context.b.location = s->location;
+    const bool isExpandable = s->kind == StmtKind::Alloc && s->buffer->shape.size() <= 1 &&
+                              std::ranges::none_of(s->buffer->shape, [&](Expr extent) { return usesAny(extent, varying); });
+    if (isExpandable) {
+      expander.expandAlloc(s->buffer);
+      continue;
+    }
+    varying.insert(s->vars.begin(), s->vars.end());
+    Extraction part;
+    if (s->kind == StmtKind::Let || s->kind == StmtKind::Store || s->kind == StmtKind::For)
+      part = extract(context, Cloner(context.b).rewrite(loopsAround(context.b, loops, s->kind == StmtKind::Let ? expander.expandLet(s) : expander.rewrite(s))), depth + 1);
+    if (part.stages.empty() || !std::ranges::all_of(part.stages, [](const Stage& stage) { return stage.reduction || stage.isMap(); })) {
+      context.newBuffers.resize(buffersBefore);
+      return {};
+    }
+    std::ranges::move(part.stages, std::back_inserter(stages));
+  }
+  return stages;
+}
+
+std::string describe(Builder& b, const Dependences::Conflict& conflict, const Dim& loop) {
+  const auto text = [&](const Access& access) { return print(b.load(access.buffer, access.indices)); };
+  return fmt::format("what one iteration of '{}' stores to {}, another may {} as {}", loop.var->name, text(conflict.write), conflict.other.writes ? "overwrite" : "read", text(conflict.other));
+}
+
+Extraction extract(Context& context, Stmt nest, int depth) {
+  Dims loops;
+  VarSet loopVars;
+  Stmt body = nest;
+  for (; body->kind == StmtKind::For && body->extent()->isSpeculatable() && !usesAny(body->extent(), loopVars) && !body->body()->has(kHasLoopExit); body = body->body()) {
+    const Expr var = body->var();
+    if (var->type != kInt32 && var->type != kInt64)
+      break;
+    loops.push_back({var, body->extent()});
+    loopVars.insert(var);
+  }
+  if (loops.empty() && nest->kind != StmtKind::Store)
+    return {.reason = "how often it repeats is not known beforehand", .location = nest->location};
+
+  Stage stage{nest->location};
+  Extraction result;
+  const Dependences dependences(context, nest);
+  for (const Dim& loop : loops) {
+    const std::optional<Dependences::Conflict> conflict = dependences.conflictAlong(loop);
+    (conflict ? stage.reduced : stage.parallel).push_back(loop);
+    if (conflict && result.reason.empty())
+      result = {.reason = describe(context.b, *conflict, loop), .location = conflict->location};
+  }
+  if (stage.reduced.empty()) {
+    stage.body = withBindingsInlined(context.b, body);
+    if (body->has(kHasLoop) && body->kind == StmtKind::Seq && !body->has(kHasEffect | kHasVector) && depth < kDeepestDistribution)
+      if (std::vector<Stage> stages = distribute(context, loops, body, depth); !stages.empty())
+        return {std::move(stages)};
+  } else if (!matchReduction(context, stage, body)) {
+    if (stage.parallel.empty())
+      return result;
+    stage.body = loopsAround(context.b, std::exchange(stage.reduced, {}), body);
+  }
+  return {{std::move(stage)}};
+}
+
+} // namespace
+
+Extraction extractStages(Context& context, Stmt nest) { return extract(context, nest, 0); }
+
+} // namespace tirc::scheduling

@@ -1,0 +1,263 @@
+#include "Schedule/Schedule.h"
+
+#include "IR/Blocks.h"
+#include "IR/Walk.h"
+#include "Schedule/Extract.h"
+#include "Schedule/Inline.h"
+#include "Schedule/Kernels.h"
+#include "Schedule/Pattern.h"
+
+namespace tirc {
+namespace {
+
+using namespace scheduling;
+
+constexpr uint32_t kHostOnly = kHasThreadLoop | kHasRegion | kHasLaunch | kHasCall | kHasAssert | kHasReturn | kHasLoopExit | kHasBarrier | kHasAllreduce | kHasCollective | kHasLetExpr;
+/// An inner loop with fewer points than this does not pay for a launch on each trip of the loop around it.
+constexpr int64_t kWorthALaunch = 256;
+constexpr int64_t kLargestPrivateBuffer = 16384;
+
+/// Gives every declaration of `storages` another scope.
+class ScopeChanger : public Rewriter {
+public:
+  ScopeChanger(Builder& builder, Scope scope, const VarSet& storages) : Rewriter(builder), scope_(scope), storages_(storages) {}
+
+private:
+  using Rewriter::visit;
+
+  Stmt visit(Stmt s) override {
+    if (!s->declaresBuffer() || !storages_.contains(s->buffer->data))
+      return rewriteParts(s);
+    Buffer moved = *s->buffer;
+    moved.scope = scope_;
+    replace(s->buffer, b.buffer(moved));
+    return s->kind == StmtKind::Alloc ? b.alloc(replacementOf(s->buffer)) : b.view(replacementOf(s->buffer));
+  }
+
+  Scope scope_;
+  const VarSet& storages_;
+};
+
+Stmt withScope(Builder& b, Stmt code, Scope scope, const VarSet& storages) {
+  return storages.empty() ? code : ScopeChanger(b, scope, storages).rewrite(code);
+}
+
+Stmt withoutUnusedAllocations(Builder& b, Stmt code) {
+  VarSet used;
+  forEachUse(code, [&](Expr var) { used.insert(var); });
+  return mapStmts(b, code, [&](Stmt s) { return s->kind == StmtKind::Alloc && !used.contains(s->buffer->data) ? b.nothing() : s; }, kHasAlloc);
+}
+
+bool hasLoopWorthALaunch(Stmt s) {
+  const auto points = [](const auto& self, Stmt inner) -> int64_t {
+    int64_t most = 1;
+    for (const Stmt child : inner->children)
+      most = std::max(most, self(self, child));
+    return inner->kind == StmtKind::For ? saturatingMul(most, constantOf(inner->extent()).value_or(kWorthALaunch)) : most;
+  };
+  return points(points, s) >= kWorthALaunch;
+}
+
+/// Whether threads should share each row: when the rows are few, or long and contiguous.
+bool prefersSharedRows(const Target& target, const Group& group) {
+  const Step& first = group.steps[0];
+  const int64_t rows = pointCount(group.rows, 4096);
+  const int64_t columns = pointCount(first.columns, 1024);
+  const bool rereads = std::ranges::count_if(group.steps, [](const Step& step) { return !step.columns.empty(); }) > 1;
+  // A software driver gathers whatever the stride, so sharing a row gains only by keeping it in registers.
+  if (target.hardware == Hardware::Software)
+    return columns >= 32 && (rows < 16 || (rereads && areConstant(first.columns)));
+  bool isContiguous = false;
+  if (first.reduction)
+    forEachAccess(first.reduction->parts.back().value, [&](const Access& access) {
+      const auto isRow = [&](Expr index) { return std::ranges::any_of(group.rows, [&](const Dim& row) { return usesVar(index, row.var); }); };
+      isContiguous |= runsAlong(access.indices, first.columns.back().var) && std::ranges::any_of(access.indices, isRow);
+    });
+  return columns >= 32 && ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < 256);
+}
+
+class Scheduler {
+public:
+  Scheduler(Function& function, PassContext& pass) : function_(function), b(pass.b), simplifier_(pass.b), context_{pass.b, pass, simplifier_} {
+    simplifier_.learnParameters(function);
+    forEachStmt(function.body, [&](Stmt s) {
+      forEachOwnAccess(s, [&](const Access& access) { ++accessCounts_[access.buffer->data]; });
+      for (const Expr e : s->kind == StmtKind::Launch ? s->exprs : Exprs())
+        ++accessCounts_[e];
+      if (s->kind == StmtKind::View)
+        ++accessCounts_[s->buffer->data];
+    });
+  }
+
+  Stmt scheduleSequence(Stmt body) {
+    const Facts::Scope scope(simplifier_.facts);
+    Segment segment;
+    std::vector<Stmt> code;
+    for (const Stmt s : statementsOf(body)) {
+      b.location = s->location;
+      const bool isDeclaration = s->declaresBuffer() || (s->kind == StmtKind::Let && s->value()->isSpeculatable());
+      if (s->kind == StmtKind::Alloc)
+        segment.allocated.insert(s->buffer->data);
+      if (!isDeclaration && join(s, segment))
+        continue;
+      if (!isDeclaration)
+        flush(segment, code);
+      code.push_back(isDeclaration ? s : scheduleInside(s));
+      simplifier_.facts.learnFrom(s);
+    }
+    flush(segment, code);
+    return b.seq(code);
+  }
+
+  /// Storage that the source gave to one thread or workgroup, and that kernels now write.
+  VarSet promoted;
+  int kernels = 0;
+  std::vector<std::pair<Location, std::string>> remarks;
+
+private:
+  /// Stages in a row.
+  struct Segment {
+    VarSet allocated;
+    std::vector<Stage> stages;
+    std::vector<Stmt> sources;
+  };
+
+  bool join(Stmt s, Segment& segment) {
+    reason_ = {};
+    if (s->has(kHostOnly) || !s->has(kHasStore | kHasAtomic) || (s->kind != StmtKind::For && s->kind != StmtKind::Store && s->kind != StmtKind::Block))
+      return false;
+    bool isEligible = true;
+    VarSet inner;
+    // A buffer allocated inside a loop belongs to one iteration, whatever scope it names.
+    forEachStmt(s, [&](Stmt each) {
+      if (each->kind == StmtKind::Alloc && inner.insert(each->buffer->data).second)
+        isEligible &= constantSize(each->buffer).value_or(kInt64Max) <= kLargestPrivateBuffer;
+    }, kHasAlloc);
+    forEachAccess(s, [&](const Access& access) {
+      // A host variable stays one, unless a loop fills it from device memory.
+      if (access.writes && access.buffer->scope != Scope::Global && !inner.contains(access.buffer->data))
+        isEligible &= !function_.body->has(kHasThreadLoop | kHasRegion) && (s->has(kHasLoop) ? s->has(kHasGlobalAccess) : isAccumulator(access.buffer));
+    });
+    if (!isEligible)
+      return false;
+    const Stmt plain = simplifier_.rewrite(Cloner(b).rewrite(withScope(b, withoutBlocks(b, s), Scope::Local, inner)));
+    const size_t buffersBefore = context_.newBuffers.size();
+    std::vector<Stage> stages;
+    for (const Stmt nest : statementsOf(plain)) {
+      Extraction extraction = extractStages(context_, nest);
+      if (extraction.stages.empty()) {
+        reason_ = std::move(extraction);
+        context_.newBuffers.resize(buffersBefore);
+        return false;
+      }
+      std::ranges::move(extraction.stages, std::back_inserter(stages));
+    }
+    std::ranges::move(stages, std::back_inserter(segment.stages));
+    segment.sources.push_back(s);
+    return true;
+  }
+
+  bool isAccumulator(const Buffer* buffer) {
+    if (!accumulators_) {
+      accumulators_.emplace();
+      for (const Stmt s : statementsOf(function_.body))
+        if (s->kind == StmtKind::For && !s->has(kHostOnly) && s->has(kHasGlobalAccess))
+          accumulators_->merge(Footprint(s).writes);
+    }
+    return accumulators_->contains(buffer->data);
+  }
+
+  /// For a statement that cannot be a kernel as a whole.
+  Stmt scheduleInside(Stmt s) {
+    const Extraction reason = std::exchange(reason_, {});
+    if (s->children.empty() || s->isThreadLoop() || s->kind == StmtKind::Region || (s->kind == StmtKind::Block && s->has(kHasThreadLoop)))
+      return s;
+    const int kernelsBefore = kernels;
+    const size_t remarksBefore = remarks.size();
+    Stmt result = s;
+    if (s->kind == StmtKind::Block) {
+      result = scheduleSequence(withoutBlock(b, s));
+    } else if (s->kind == StmtKind::If || s->has(kHasThreadLoop) || hasLoopWorthALaunch(s->body())) {
+      std::vector<Stmt> children;
+      const Facts::Scope scope(simplifier_.facts);
+      if (s->kind == StmtKind::For)
+        simplifier_.facts.defineLoop(s->var(), s->extent());
+      for (const Stmt child : s->children)
+        children.push_back(scheduleSequence(child));
+      result = b.withChildren(s, children);
+    }
+    if (kernels > kernelsBefore)
+      return result;
+    if (!reason.reason.empty() && s->has(kHasLoop) && s->has(kHasGlobalAccess)) {
+      remarks.resize(remarksBefore);
+      remarks.emplace_back(reason.location, "this loop runs on one thread: " + reason.reason);
+    }
+    return s;
+  }
+
+  Stmt kernelFor(const Group& group) {
+    const Step& first = group.steps[0];
+    Knobs knobs(context_.pass.tuning, fmt::format("{}.{}.", function_.name, kernels++));
+    b.location = first.location;
+    const auto commutes = [](const Step& step) { return !step.reduction || step.reduction->isCommutative; };
+    const bool mayShareRows = first.reduction && std::ranges::all_of(group.steps, commutes) && !findContraction(group.rows, first.columns, *first.reduction);
+    const bool sharesRows = mayShareRows && knobs.choose("shares_rows", prefersSharedRows(context_.pass.target, group) ? 1 : 0, {0, 1}) != 0;
+    return simplifier_.rewrite(sharesRows ? rowKernel(context_, group, knobs) : tileKernel(context_, group, knobs));
+  }
+
+  void flush(Segment& segment, std::vector<Stmt>& code) {
+    std::vector<Stage> stages = std::exchange(segment.stages, {});
+    const Stmt source = b.seq(std::exchange(segment.sources, {}));
+    if (std::ranges::all_of(stages, [](const Stage& stage) { return stage.parallel.empty() && !stage.reduction; })) {
+      code.push_back(source);
+      return;
+    }
+    VarMap<int> counts;
+    forEachAccess(source, [&](const Access& access) {
+      ++counts[access.buffer->data];
+      if (access.writes && access.buffer->scope != Scope::Global)
+        promoted.insert(access.buffer->data);
+    });
+    VarSet temporaries;
+    for (const auto& [data, count] : counts)
+      if (segment.allocated.contains(data) && count == accessCounts_[data])
+        temporaries.insert(data);
+    for (const Buffer* buffer : context_.newBuffers)
+      temporaries.insert(buffer->data);
+    mergeInitializers(context_, stages);
+    inlineProducers(context_, stages, temporaries);
+    splitLongReductions(context_, stages);
+    for (const Buffer* buffer : std::exchange(context_.newBuffers, {}))
+      code.push_back(b.alloc(buffer));
+    for (const Group& group : formGroups(context_, std::move(stages), temporaries))
+      code.push_back(group.rows.empty() && !group.steps[0].reduction ? group.steps[0].body : kernelFor(group));
+  }
+
+  Function& function_;
+  Builder& b;
+  Simplifier simplifier_;
+  Context context_;
+  VarMap<int> accessCounts_;
+  std::optional<VarSet> accumulators_;
+  Extraction reason_;
+};
+
+} // namespace
+
+void schedule(Function& function, PassContext& context) {
+  if (function.side == Side::Host || function.isKernel || !function.body->has(kHasLoop))
+    return;
+  Builder& b = context.b;
+  Scheduler scheduler(function, context);
+  const Stmt body = scheduler.scheduleSequence(function.body);
+  for (const auto& [location, text] : scheduler.remarks)
+    if (context.remark)
+      context.remark(location, text);
+  if (scheduler.kernels == 0)
+    return;
+  function.body = withoutUnusedAllocations(b, withScope(b, body, Scope::Global, scheduler.promoted));
+  // Threads now count on what they read not being written under another name.
+  function.noAlias = true;
+}
+
+} // namespace tirc

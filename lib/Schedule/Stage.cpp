@@ -1,0 +1,99 @@
+#include "Schedule/Stage.h"
+
+#include "IR/Walk.h"
+
+namespace tirc::scheduling {
+
+Stmt Stage::effects(Builder& b) const {
+  if (!reduction)
+    return body;
+  std::vector<Stmt> code;
+  for (const Reduction::Part& part : reduction->parts) {
+    code.push_back(b.stmt(StmtKind::Evaluate, {part.initial != nullptr ? part.initial : b.load(part.buffer, part.indices)}));
+    code.push_back(b.store(part.buffer, part.indices, part.value));
+  }
+  return b.seq(code);
+}
+
+void Stage::rewrite(Rewriter& rewriter) {
+  if (!reduction) {
+    body = rewriter.rewrite(body);
+    return;
+  }
+  for (Reduction::Part& part : reduction->parts) {
+    part.indices = rewriter.rewrite(Exprs(part.indices));
+    for (Expr* e : {&part.value, &part.initial, &part.identity})
+      *e = *e != nullptr ? rewriter.rewrite(*e) : nullptr;
+  }
+}
+
+void Context::simplify(Stage& stage) {
+  const Facts::Scope scope(simplifier.facts);
+  for (const Dim& dim : joined(stage.parallel, stage.reduced))
+    simplifier.facts.defineLoop(dim.var, dim.extent);
+  stage.rewrite(simplifier);
+}
+
+Footprint::Footprint(Stmt code) {
+  forEachAccess(code, [&](const Access& access) {
+    if (access.reads)
+      reads.insert(access.buffer->data);
+    if (access.writes)
+      writes.insert(access.buffer->data);
+  });
+}
+
+void Footprint::add(const Footprint& other) {
+  reads.insert(other.reads.begin(), other.reads.end());
+  writes.insert(other.writes.begin(), other.writes.end());
+}
+
+bool Footprint::dependsOn(const Footprint& other) const {
+  return std::ranges::any_of(writes, [&](Expr data) { return other.reads.contains(data) || other.writes.contains(data); }) ||
+         std::ranges::any_of(reads, [&](Expr data) { return other.writes.contains(data); });
+}
+
+std::vector<Expr> varsOf(const Dims& dims) {
+  std::vector<Expr> vars(dims.size());
+  std::ranges::transform(dims, vars.begin(), &Dim::var);
+  return vars;
+}
+
+Dims joined(Dims outer, const Dims& inner) {
+  outer.insert(outer.end(), inner.begin(), inner.end());
+  return outer;
+}
+
+Stmt loopsAround(Builder& b, const Dims& dims, Stmt body) {
+  for (size_t i = dims.size(); i-- > 0;)
+    body = b.forLoop(dims[i].var, dims[i].extent, body);
+  return body;
+}
+
+int64_t pointCount(const Dims& dims, int64_t symbolic) {
+  int64_t count = 1;
+  for (const Dim& dim : dims)
+    count = saturatingMul(count, constantOf(dim.extent).value_or(symbolic));
+  return count;
+}
+
+bool areConstant(const Dims& dims) {
+  return std::ranges::all_of(dims, [](const Dim& dim) { return dim.extent->op == Op::Const; });
+}
+
+std::optional<std::vector<int>> asPermutation(Exprs indices, const Dims& dims) {
+  std::vector<int> positions;
+  size_t used = 0;
+  for (const Expr index : indices) {
+    const Expr var = index->op == Op::Cast && index->type.bits >= 32 ? index->args[0] : index;
+    const auto position = static_cast<int>(std::ranges::find(dims, var, &Dim::var) - dims.begin());
+    const bool isDim = position < std::ssize(dims);
+    if (isDim ? std::ranges::count(positions, position) != 0 : !isConstant(index, 0))
+      return std::nullopt;
+    positions.push_back(isDim ? position : -1);
+    used += isDim ? 1 : 0;
+  }
+  return used == dims.size() ? std::optional(positions) : std::nullopt;
+}
+
+} // namespace tirc::scheduling

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "Schedule/Kernels.h"
+
+namespace tirc::scheduling {
+
+/// One of the two directions of a tile. A thread does `runs` runs of `width` consecutive rows, and the threads of a
+/// workgroup take the runs in turn.
+struct TileAxis {
+  Dims dims;
+  int64_t threads = 1;
+  int64_t width = 1;
+  int64_t runs = 1;
+
+  [[nodiscard]] int64_t perThread() const { return width * runs; }
+  [[nodiscard]] int64_t perGroup() const { return threads * width * runs; }
+};
+
+struct TileShape {
+  TileAxis x; ///< Along the output's memory.
+  TileAxis y;
+  Dims others;
+  /// Tiles along x that a workgroup does one after another.
+  int64_t repeats = 1;
+  /// Steps of the innermost reduced loop that are unrolled together.
+  int64_t unrolled = 1;
+  /// Steps whose operands are staged in shared memory at a time, or 0.
+  int64_t staged = 0;
+};
+
+TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs);
+
+/// The operands of a contraction that a workgroup can share along one direction of its tile.
+std::vector<Expr> sharedOperands(Expr value, const TileAxis& along);
+
+} // namespace tirc::scheduling

@@ -1,0 +1,153 @@
+#include "Tune/Tuner.h"
+
+#include "Runtime/Vulkan/VulkanExecutor.h"
+#include "Tune/Timing.h"
+
+#include <cmath>
+#include <random>
+#include <set>
+
+namespace tirc {
+namespace {
+
+/// A smaller gain than this is likely to be noise.
+constexpr double kLeastGain = 0.97;
+constexpr int kPairsWithoutGain = 200;
+
+class Search {
+public:
+  Search(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter, const std::function<bool(const TuningProgress&)>& report)
+      : module_(module), options_(std::move(options)), inputs_(inputs), adapter_(adapter), report_(report) {
+    options_.remark = nullptr;
+  }
+
+  TuningProgress run(const Choices& start) {
+    attempt({});
+    attempt(start);
+    for (bool hasMoved = true; hasMoved && goesOn_;) {
+      hasMoved = false;
+      for (size_t knob = 0; knob < knobs_.size(); ++knob)
+        hasMoved |= walk(knob);
+      hasMoved = hasMoved || jump();
+    }
+    return progress_;
+  }
+
+private:
+  /// Tries a knob's values outwards from the current one, giving up a direction once it has got much worse.
+  bool walk(size_t number) {
+    const Tuning::Knob knob = knobs_[number];
+    std::vector<int64_t> values = knob.options;
+    std::ranges::sort(values, {}, [&](int64_t value) { return std::abs(value - knob.chosen); });
+    std::array<bool, 2> isHopeless{};
+    bool hasMoved = false;
+    for (const int64_t value : values) {
+      bool& hopeless = isHopeless[value > knob.chosen ? 1 : 0];
+      Choices choices = progress_.best;
+      choices[knob.name] = value;
+      hopeless = hopeless || attempt(choices) > 1.5 * progress_.bestMilliseconds;
+      hasMoved |= std::exchange(progress_.hasImproved, false);
+    }
+    return hasMoved;
+  }
+
+  bool jump() {
+    for (int i = 0; i < kPairsWithoutGain && goesOn_ && !knobs_.empty(); ++i) {
+      Choices choices = progress_.best;
+      for (int changes = 0; changes < 2; ++changes)
+        if (const Tuning::Knob& knob = knobs_[random_() % knobs_.size()]; !knob.options.empty())
+          choices[knob.name] = knob.options[random_() % knob.options.size()];
+      attempt(choices);
+      if (std::exchange(progress_.hasImproved, false))
+        return true;
+    }
+    return false;
+  }
+
+  /// Nothing if its outputs are wrong.
+  std::optional<double> measure(const Program& program) {
+    Bindings bindings = inputs_;
+    for (std::shared_ptr<HostTensor>& tensor : bindings.tensors)
+      tensor = tensor ? std::make_shared<HostTensor>(*tensor) : nullptr;
+    vulkan::VulkanExecutor executor(adapter_, program);
+    Invocation invocation(executor, program.plan, program.plan.entry(""), bindings);
+    invocation.call();
+    for (size_t i = 0; i < bindings.tensors.size(); ++i) {
+      if (i == expected_.size())
+        expected_.push_back(bindings.tensors[i] ? std::make_shared<HostTensor>(*bindings.tensors[i]) : nullptr);
+      else if (expected_[i] && !agreeClosely(*bindings.tensors[i], *expected_[i]))
+        return std::nullopt;
+    }
+    const double first = timeCalls(invocation, 1, 1, {})[0];
+    const bool isHopeless = progress_.tried > 1 && first > 2 * progress_.bestMilliseconds;
+    return isHopeless ? first : std::min(first, timeCalls(invocation, 2, 50, std::chrono::milliseconds(100))[0]);
+  }
+
+  /// Gives its time; 0 if it was not timed.
+  double attempt(const Choices& choices) {
+    if (!goesOn_)
+      return 0;
+    Tuning tuning{choices};
+    options_.tuning = &tuning;
+    std::optional<double> time;
+    try {
+      const Program program = compile(module_, options_);
+      if (!seen_.insert(program.code).second)
+        return 0;
+      ++progress_.tried;
+      time = measure(program);
+    } catch (const Error&) {
+      if (progress_.bestMilliseconds == 0)
+        throw;
+    }
+    progress_.rejected += time ? 0 : 1;
+    progress_.hasImproved = time && (progress_.tried == 1 || *time < kLeastGain * progress_.bestMilliseconds);
+    if (time && progress_.hasImproved) {
+      progress_.defaultMilliseconds = progress_.tried == 1 ? *time : progress_.defaultMilliseconds;
+      progress_.bestMilliseconds = *time;
+      progress_.best = choices;
+      knobs_ = std::move(tuning.asked);
+    }
+    goesOn_ = report_(progress_);
+    return time.value_or(0);
+  }
+
+  const Module& module_;
+  CompileOptions options_;
+  const Bindings& inputs_;
+  const vulkan::Adapter& adapter_;
+  const std::function<bool(const TuningProgress&)>& report_;
+  TuningProgress progress_;
+  std::vector<Tuning::Knob> knobs_;
+  std::vector<std::shared_ptr<HostTensor>> expected_;
+  std::set<Words> seen_;
+  std::mt19937 random_; // NOLINT(bugprone-random-generator-seed): the same search each time.
+  bool goesOn_ = true;
+};
+
+} // namespace
+
+bool agreeClosely(const HostTensor& actual, const HostTensor& expected) {
+  if (actual.bytes == expected.bytes || !expected.type.isFloat())
+    return actual.bytes == expected.bytes;
+  double typical = 0;
+  for (size_t i = 0; i < expected.size(); ++i)
+    if (const double value = expected.get(i).asFloat(); std::isfinite(value))
+      typical += std::abs(value) / static_cast<double>(expected.size());
+  const double tolerance = expected.type.bits == 16 ? 0x1p-6 : expected.type.bits == 32 ? 0x1p-12 : 0x1p-36;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double got = actual.get(i).asFloat();
+    const double wanted = expected.get(i).asFloat();
+    const bool isClose = std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * (std::abs(wanted) + typical);
+    if (!isClose && got != wanted && !(std::isnan(got) && std::isnan(wanted)))
+      return false;
+  }
+  return true;
+}
+
+TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
+                    const Choices& start, const std::function<bool(const TuningProgress&)>& report) {
+  return Search(module, std::move(options), inputs, adapter, report).run(start);
+}
+
+} // namespace tirc

@@ -1,0 +1,77 @@
+#include "IR/CallGraph.h"
+#include "Session.h"
+#include "Tune/Tuner.h"
+#include "Tune/TuningFile.h"
+
+#include <filesystem>
+
+namespace tirc::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Options {
+  RunOptions run;
+  double seconds = 60;
+};
+
+/// Read afresh for each change, so that searches for other kernels can share the file.
+TuningFile readIfPresent(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+    return {};
+  const std::string text = readFile(path);
+  return inFile(path, [&] { return TuningFile::fromJson(text); });
+}
+
+void showProgress(const TuningProgress& progress, double fraction) {
+  constexpr size_t kWidth = 30;
+  const auto filled = static_cast<size_t>(std::min(fraction, 1.0) * kWidth);
+  fmt::print(stderr, "\r[{:{}}] {} tried, best {:.3f} ms ", std::string(filled, '#'), kWidth, progress.tried, progress.bestMilliseconds);
+}
+
+void tuneEntry(Options options) {
+  const std::string path = std::exchange(options.run.source.tuningFile, {});
+  const TuningFile earlier = readIfPresent(path);
+  const Session session(options.run, Missing::AllocateAll);
+  if (!session.source || !session.adapter || !session.source->settings.target)
+    fail("tuning needs a source and a Vulkan device");
+  const Module& module = session.source->module;
+  const Function& entry = findEntry(module, session.source->settings.entry);
+  const std::string device = session.source->settings.target->name;
+  const Choices start = earlier.choicesFor(module, device).value_or(Choices());
+  const Clock::time_point began = Clock::now();
+  const bool showsBar = isTerminal(stderr);
+  // An earlier record stands until it has been tried again.
+  const int leastTried = start.empty() ? 1 : 2;
+  const auto report = [&](const TuningProgress& progress) {
+    if (progress.tried == leastTried || (progress.hasImproved && progress.tried > leastTried)) {
+      TuningFile file = readIfPresent(path);
+      file.put({entry.name, kernelKey(module, entry), device, progress.bestMilliseconds, progress.best});
+      writeFile(path, file.toJson());
+    }
+    const double fraction = std::chrono::duration<double>(Clock::now() - began).count() / options.seconds;
+    if (showsBar)
+      showProgress(progress, fraction);
+    return fraction < 1;
+  };
+  const TuningProgress result = session.located([&] { return tune(module, session.source->settings, session.bindings, *session.adapter, start, report); });
+  if (showsBar)
+    fmt::print(stderr, "\n");
+  fmt::print("{} on {}: {:.3f} ms, from {:.3f} ms untuned; {} schedules tried, {} rejected\n", entry.name, session.deviceName(), result.bestMilliseconds, result.defaultMilliseconds, result.tried, result.rejected);
+  for (const auto& [name, value] : result.best)
+    fmt::print("  {} = {}\n", name, value);
+}
+
+} // namespace
+
+void addTune(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand("tune", "Search schedules on a device, and store the best");
+  options->run.declare(command);
+  command.remove_option(command.get_option("--out"));
+  command.get_option("--tuning")->description("The file to add the best schedule to, as soon as it is found")->required();
+  command.add_option("--seconds", options->seconds, "How long to search")->check(CLI::PositiveNumber)->capture_default_str();
+  command.callback([options] { tuneEntry(*options); });
+}
+
+} // namespace tirc::cli
