@@ -10,6 +10,8 @@ if(NOT MSVC)
 endif()
 add_dependencies(tirc_tests tirc)
 
+add_subdirectory(bench)
+
 # One test for each folder, so that they run side by side.
 file(GLOB folders LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} [A-Z]* tools)
 list(REMOVE_ITEM folders CMakeLists.txt Harness)

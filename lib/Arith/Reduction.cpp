@@ -74,7 +74,12 @@ bool matchSelection(Builder& b, Reduction& reduction) {
 bool collectParts(Builder& b, Stmt body, std::vector<Part>& parts) {
   for (const Stmt s : statementsOf(body)) {
     if (s->kind == StmtKind::Store && std::ranges::count(parts, s->buffer, &Part::buffer) == 0)
-      parts.push_back({s->buffer, {s->indices().begin(), s->indices().end()}, nullptr, nullptr, nullptr, b.var("x", s->value()->type),
+      parts.push_back({s->buffer,
+                       {s->indices().begin(), s->indices().end()},
+                       nullptr,
+                       nullptr,
+                       nullptr,
+                       b.var("x", s->value()->type),
                        b.var("y", s->value()->type)});
     else if (s->kind != StmtKind::Let)
       return false;

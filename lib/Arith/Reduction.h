@@ -9,7 +9,7 @@ struct Reduction {
   struct Part {
     const Buffer* buffer;
     std::vector<Expr> indices;
- Expr value;    ///< What one step contributes. It does not read the targets.
+    Expr value;    ///< What one step contributes. It does not read the targets.
     Expr initial;  ///< What `init` stores, or null.
     Expr identity; ///< Combining with it changes nothing that `initial` would not.
     Expr left;

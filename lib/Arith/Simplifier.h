@@ -31,8 +31,6 @@ private:
   Stmt simplifyLoop(Stmt s);
 };
 
-
-
 /// What is true of the shapes of any tensors that a function can be given.
 std::vector<Expr> shapeConditions(Builder& b, const Function& function);
 

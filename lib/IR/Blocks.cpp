@@ -20,7 +20,8 @@ Stmt withoutBlock(Builder& b, Stmt block) {
 }
 
 Stmt withoutBlocks(Builder& b, Stmt s) {
-  return mapStmts(b, s, [&](Stmt inner) { return inner->kind == StmtKind::Block ? withoutBlock(b, inner) : inner; }, kHasBlock);
+  return mapStmts(
+      b, s, [&](Stmt inner) { return inner->kind == StmtKind::Block ? withoutBlock(b, inner) : inner; }, kHasBlock);
 }
 
 } // namespace tirc

@@ -4,7 +4,8 @@
 
 namespace tirc {
 
-/// A block as plain statements: its axes bound, then its init at the first step, then its body, all under its predicate.
+/// A block as plain statements: its axes bound, then its init at the first step, then its body, all under its
+/// predicate.
 Stmt withoutBlock(Builder& b, Stmt block);
 
 /// The same for every block in `s`.

@@ -89,7 +89,16 @@ std::string ExprPrinter::list(Exprs exprs) {
 }
 
 std::string ExprPrinter::element(const Buffer* buffer, Exprs indices) {
-  return nameOf(buffer) + "[" + (indices.empty() ? "()" : list(indices)) + "]";
+  std::string text = nameOf(buffer) + (indices.empty() ? "[()" : "[");
+  for (size_t i = 0; i < indices.size(); ++i) {
+    // Unrolling can leave such an index in code that never runs, and the parser would take it for a slip.
+    const int64_t position = constantOf(indices[i]).value_or(0);
+    const int64_t extent = i < buffer->shape.size() ? constantOf(buffer->shape[i]).value_or(0) : 0;
+    const bool isOutside = position < 0 || (extent > 0 && position >= extent);
+    const std::string index = list(indices.subspan(i, 1));
+    text += (i == 0 ? "" : ", ") + (isOutside ? "T.unchecked(" + index + ")" : index);
+  }
+  return text + "]";
 }
 
 std::string ExprPrinter::callText(Expr e) {

@@ -422,12 +422,13 @@ std::vector<Expr> Translator::indicesOf(const Value& buffer, const Syntax& index
     fail(index.location, "'{}' has rank {}, but is given {} {}", name, shape.size(), indices.size(),
          indices.size() == 1 ? "index" : "indices");
   for (size_t i = 0; i < indices.size(); ++i) {
-    const Location where = items[std::min(i, items.size() - 1)]->location;
+    const Syntax& item = *items[std::min(i, items.size() - 1)];
+    const Location where = item.location;
     if (indices[i]->type.isVector() && i + 1 < indices.size())
       fail(where, "only the last index may be a vector or a slice");
     const int64_t position = constantOf(indices[i]).value_or(0);
     const int64_t extent = constantOf(shape[i]).value_or(kUnknownExtent);
-    if (position < 0 || (extent > 0 && position >= extent))
+    if ((position < 0 || (extent > 0 && position >= extent)) && item.headName() != "unchecked")
       fail(where, "index {} is out of range for '{}', whose axis {} has size {}", position, name, i, print(shape[i]));
   }
   if (!buffer.items.empty()) {

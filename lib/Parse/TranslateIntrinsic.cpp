@@ -155,6 +155,7 @@ std::span<const Translator::Builtin> Translator::builtins() {
       {"buffer_var", &T::helperValue},
       {"meta_var", &T::helperValue},
       {"likely", &T::helperValue},
+      {"unchecked", &T::helperValue},
       {"Range", &T::helperValue},
       {"Range.from_min_extent", &T::helperValue},
       {"comm_reducer", &T::helperValue},

@@ -12,6 +12,7 @@ using Kind = HostStep::Kind;
 Invocation::Invocation(Executor& executor, const Plan& plan, const Entry& entry, Bindings bindings)
     : executor_(executor), plan_(plan), entry_(entry), scalars_(std::move(bindings.scalars)),
       buffers_(entry.signature.bufferSlots) {
+  scalars_.resize(entry.signature.scalarSlots);
   std::map<const HostTensor*, std::shared_ptr<Storage>> storages;
   for (size_t i = 0; i < bindings.tensors.size(); ++i) {
     const std::shared_ptr<HostTensor>& tensor = bindings.tensors[i];

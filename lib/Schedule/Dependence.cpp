@@ -26,7 +26,8 @@ Dependences::Dependences(Context& context, Stmt nest) : context_(context) {
   });
   const Facts::Scope scope(context.simplifier.facts);
   walkWithFacts(nest, context.simplifier.facts, [&](Stmt s) {
-    forEachOwnAccess(s, [&](const Access& access) { written.contains(access.buffer->data) ? note(access, s) : void(); });
+    forEachOwnAccess(s,
+                     [&](const Access& access) { written.contains(access.buffer->data) ? note(access, s) : void(); });
   });
 }
 
@@ -68,7 +69,8 @@ void Dependences::note(const Access& access, Stmt at) {
     // Strides may make different indices name one element.
     for (const Expr index : buffer->strides.empty() ? access.indices : Exprs())
       use.subscripts.push_back(describe(context_.simplifier.facts.linear(index)));
-    use.subscripts.push_back(describe(context_.simplifier.facts.linear(context_.simplifier.rewrite(context_.b.flatIndex(buffer, access.indices)))));
+    use.subscripts.push_back(describe(
+        context_.simplifier.facts.linear(context_.simplifier.rewrite(context_.b.flatIndex(buffer, access.indices)))));
     splitRows(use);
   }
   uses.push_back(std::move(use));
@@ -79,7 +81,8 @@ bool Dependences::separates(const Subscript& x, const Subscript& y, Expr var) co
   const int64_t step = x.sum.coefficientOf(var);
   const bool movesAlike = step != 0 && y.sum.coefficientOf(var) == step;
   const auto rangeIn = [](const Subscript& subscript, Expr atom) {
-    return subscript.ranges[static_cast<size_t>(std::ranges::find(subscript.sum.terms, atom, &Term::atom) - subscript.sum.terms.begin())];
+    return subscript.ranges[static_cast<size_t>(std::ranges::find(subscript.sum.terms, atom, &Term::atom) -
+                                                subscript.sum.terms.begin())];
   };
   std::vector<Unknown> unknowns;
   for (const auto& [atom, coefficient] : x.sum.terms) {
@@ -100,7 +103,8 @@ std::optional<Dependences::Conflict> Dependences::conflictAlong(const Dim& loop)
   const auto areApart = [&](const Use& x, const Use& y) {
     if (x.commutes && y.commutes)
       return true;
-    size_t count = haveOneLayout(x.access.buffer, y.access.buffer) ? std::min(x.subscripts.size(), y.subscripts.size()) : 0;
+    size_t count =
+        haveOneLayout(x.access.buffer, y.access.buffer) ? std::min(x.subscripts.size(), y.subscripts.size()) : 0;
     if (count != 0 && x.width != nullptr && y.width != nullptr && !equal(x.width, y.width))
       count -= 2;
     for (size_t i = 0; i < count; ++i)

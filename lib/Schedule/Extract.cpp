@@ -69,7 +69,8 @@ bool matchReduction(Context& context, Stage& stage, Stmt body) {
   const bool guardsTarget = init->isEmpty() && !isConstant(guard, 1) && !stage.parallel.empty();
   for (Reduction::Part& part : reduction->parts) {
     const auto moves = [&](Expr e) { return e != nullptr && usesAny(e, stepSet); };
-    if (guardsTarget || tested.reads.contains(part.buffer->data) || moves(part.initial) || std::ranges::any_of(part.indices, moves))
+    if (guardsTarget || tested.reads.contains(part.buffer->data) || moves(part.initial) ||
+        std::ranges::any_of(part.indices, moves))
       return false;
     part.value = b.ifThenElse(guard, part.value, part.identity);
   }
@@ -117,7 +118,9 @@ private:
 
   Stmt visit(Stmt s) override {
     s = rewriteParts(s);
-    return s->kind == StmtKind::Store && expanded_.contains(s->buffer) ? b.store(expanded_.at(s->buffer), prefixed(s->indices()), s->value()) : s;
+    return s->kind == StmtKind::Store && expanded_.contains(s->buffer)
+               ? b.store(expanded_.at(s->buffer), prefixed(s->indices()), s->value())
+               : s;
   }
 
   Context& context_;
@@ -137,8 +140,9 @@ std::vector<Stage> distribute(Context& context, const Dims& loops, Stmt body, in
   std::vector<Stage> stages;
   for (const Stmt s : statementsOf(body)) {
     context.b.location = s->location;
-    const bool isExpandable = s->kind == StmtKind::Alloc && s->buffer->shape.size() <= 1 &&
-                              std::ranges::none_of(s->buffer->shape, [&](Expr extent) { return usesAny(extent, varying); });
+    const bool isExpandable =
+        s->kind == StmtKind::Alloc && s->buffer->shape.size() <= 1 &&
+        std::ranges::none_of(s->buffer->shape, [&](Expr extent) { return usesAny(extent, varying); });
     if (isExpandable) {
       expander.expandAlloc(s->buffer);
       continue;
@@ -146,8 +150,12 @@ std::vector<Stage> distribute(Context& context, const Dims& loops, Stmt body, in
     varying.insert(s->vars.begin(), s->vars.end());
     Extraction part;
     if (s->kind == StmtKind::Let || s->kind == StmtKind::Store || s->kind == StmtKind::For)
-      part = extract(context, Cloner(context.b).rewrite(loopsAround(context.b, loops, s->kind == StmtKind::Let ? expander.expandLet(s) : expander.rewrite(s))), depth + 1);
-    if (part.stages.empty() || !std::ranges::all_of(part.stages, [](const Stage& stage) { return stage.reduction || stage.isMap(); })) {
+      part = extract(context,
+                     Cloner(context.b).rewrite(loopsAround(
+                         context.b, loops, s->kind == StmtKind::Let ? expander.expandLet(s) : expander.rewrite(s))),
+                     depth + 1);
+    if (part.stages.empty() ||
+        !std::ranges::all_of(part.stages, [](const Stage& stage) { return stage.reduction || stage.isMap(); })) {
       context.newBuffers.resize(buffersBefore);
       return {};
     }
@@ -158,14 +166,17 @@ std::vector<Stage> distribute(Context& context, const Dims& loops, Stmt body, in
 
 std::string describe(Builder& b, const Dependences::Conflict& conflict, const Dim& loop) {
   const auto text = [&](const Access& access) { return print(b.load(access.buffer, access.indices)); };
-  return fmt::format("what one iteration of '{}' stores to {}, another may {} as {}", loop.var->name, text(conflict.write), conflict.other.writes ? "overwrite" : "read", text(conflict.other));
+  return fmt::format("what one iteration of '{}' stores to {}, another may {} as {}", loop.var->name,
+                     text(conflict.write), conflict.other.writes ? "overwrite" : "read", text(conflict.other));
 }
 
 Extraction extract(Context& context, Stmt nest, int depth) {
   Dims loops;
   VarSet loopVars;
   Stmt body = nest;
-  for (; body->kind == StmtKind::For && body->extent()->isSpeculatable() && !usesAny(body->extent(), loopVars) && !body->body()->has(kHasLoopExit); body = body->body()) {
+  for (; body->kind == StmtKind::For && body->extent()->isSpeculatable() && !usesAny(body->extent(), loopVars) &&
+         !body->body()->has(kHasLoopExit);
+       body = body->body()) {
     const Expr var = body->var();
     if (var->type != kInt32 && var->type != kInt64)
       break;
@@ -186,7 +197,8 @@ Extraction extract(Context& context, Stmt nest, int depth) {
   }
   if (stage.reduced.empty()) {
     stage.body = withBindingsInlined(context.b, body);
-    if (body->has(kHasLoop) && body->kind == StmtKind::Seq && !body->has(kHasEffect | kHasVector) && depth < kDeepestDistribution)
+    if (body->has(kHasLoop) && body->kind == StmtKind::Seq && !body->has(kHasEffect | kHasVector) &&
+        depth < kDeepestDistribution)
       if (std::vector<Stage> stages = distribute(context, loops, body, depth); !stages.empty())
         return {std::move(stages)};
   } else if (!matchReduction(context, stage, body)) {

@@ -26,7 +26,8 @@ void widenAccumulators(Builder& b, Reduction& reduction) {
     if (part.combiner->op != Op::Add || !part.value->type.isFloat() || part.value->type.bits != 16)
       continue;
     const auto wide = [&](Expr e) { return b.cast(kFloat32, e); };
-    part.value = part.value->op == Op::Mul ? b.mul(wide(part.value->args[0]), wide(part.value->args[1])) : wide(part.value);
+    part.value =
+        part.value->op == Op::Mul ? b.mul(wide(part.value->args[0]), wide(part.value->args[1])) : wide(part.value);
     part.initial = wide(part.initial);
     part.identity = wide(part.identity);
     part.left = b.var("x", kFloat32);
@@ -35,24 +36,25 @@ void widenAccumulators(Builder& b, Reduction& reduction) {
   }
 }
 
-  class RowReplacer : public Rewriter {
-  public:
-    RowReplacer(Builder& builder, const std::vector<RowValue>& values) : Rewriter(builder), values_(values) {}
+class RowReplacer : public Rewriter {
+public:
+  RowReplacer(Builder& builder, const std::vector<RowValue>& values) : Rewriter(builder), values_(values) {}
 
-  private:
-    using Rewriter::visit;
+private:
+  using Rewriter::visit;
 
-    Expr visit(Expr e) override {
-      const auto value = std::ranges::find(values_, e->buffer, &RowValue::buffer);
-      return value != values_.end() ? value->var : rewriteParts(e);
-    }
+  Expr visit(Expr e) override {
+    const auto value = std::ranges::find(values_, e->buffer, &RowValue::buffer);
+    return value != values_.end() ? value->var : rewriteParts(e);
+  }
 
-    const std::vector<RowValue>& values_;
-  };
+  const std::vector<RowValue>& values_;
+};
 
 class Grouper {
 public:
-  Grouper(Context& context, const std::vector<Stage>& stages, const VarSet& temporaries) : context_(context), b(context.b), temporaries_(temporaries) {
+  Grouper(Context& context, const std::vector<Stage>& stages, const VarSet& temporaries)
+      : context_(context), b(context.b), temporaries_(temporaries) {
     for (const Stage& stage : stages)
       for (const Expr data : Footprint(stage.effects(b)).reads)
         ++readersLeft_[data];
@@ -85,13 +87,15 @@ private:
     const Expr var = step.results.emplace_back(b.var(buffer->name, buffer->type));
     stores_.push_back({open_.steps.size(), buffer->data, b.ifThen(happens, b.store(buffer, indices, var))});
     // With nothing to reduce, a target that is not a temporary keeps what it held.
-    if (std::optional<std::vector<int>> positions = asPermutation(indices, open_.rows); positions && (isConstant(happens, 1) || temporaries_.contains(buffer->data)))
+    if (std::optional<std::vector<int>> positions = asPermutation(indices, open_.rows);
+        positions && (isConstant(happens, 1) || temporaries_.contains(buffer->data)))
       values_.push_back({buffer, std::move(*positions), var});
   }
 
   void append(Stage stage, Dims columns, const Footprint& own) {
     b.location = stage.location;
-    Step step{stage.location, stage.reduction ? stage.reduced : std::move(columns), std::move(stage.reduction), stage.body};
+    Step step{stage.location, stage.reduction ? stage.reduced : std::move(columns), std::move(stage.reduction),
+              stage.body};
     if (step.reduction) {
       Expr happens = b.boolean(true);
       for (const Dim& dim : stage.initializesWhenEmpty ? Dims() : step.columns)
@@ -105,7 +109,8 @@ private:
       noteResult(step, step.body->buffer, step.body->indices(), b.boolean(true));
       // Only the thread that updates an element in place may read it, so later steps cannot have the value.
       step.updatesInPlace = own.reads.contains(step.body->buffer->data);
-      std::erase_if(values_, [&](const RowValue& value) { return step.updatesInPlace && value.var == step.results[0]; });
+      std::erase_if(values_,
+                    [&](const RowValue& value) { return step.updatesInPlace && value.var == step.results[0]; });
     }
     open_.steps.push_back(std::move(step));
     footprint_.add(own);
@@ -121,13 +126,16 @@ private:
       const auto value = std::ranges::find(values_, access.buffer, &RowValue::buffer);
       matches &= value != values_.end();
       for (size_t i = 0; matches && i < access.indices.size(); ++i) {
-        const Expr index = access.indices[i]->op == Op::Cast && access.indices[i]->type.bits >= 32 ? access.indices[i]->args[0] : access.indices[i];
+        const Expr index = access.indices[i]->op == Op::Cast && access.indices[i]->type.bits >= 32
+                               ? access.indices[i]->args[0]
+                               : access.indices[i];
         const auto dim = std::ranges::find(stage.parallel, index, &Dim::var);
         const auto row = static_cast<size_t>(value->positions[i]);
         if (value->positions[i] < 0)
           matches = isConstant(index, 0);
         else
-          matches = dim != stage.parallel.end() && equal(dim->extent, open_.rows[row].extent) && (loops[row] != nullptr ? loops[row] == index : std::ranges::count(loops, index) == 0);
+          matches = dim != stage.parallel.end() && equal(dim->extent, open_.rows[row].extent) &&
+                    (loops[row] != nullptr ? loops[row] == index : std::ranges::count(loops, index) == 0);
         if (matches && value->positions[i] >= 0)
           loops[row] = index;
       }
@@ -141,7 +149,8 @@ private:
       for (const Expr index : footprint_.writes.contains(access.buffer->data) ? access.indices : Exprs()) {
         const Digit digit = Digit::of(index);
         const auto dim = std::ranges::find(stage.parallel, digit.source, &Dim::var);
-        if (dim == stage.parallel.end() || digit.divisor == 1 || digit.modulus != 0 || constantOf(dim->extent).value_or(1) % digit.divisor != 0)
+        if (dim == stage.parallel.end() || digit.divisor == 1 || digit.modulus != 0 ||
+            constantOf(dim->extent).value_or(1) % digit.divisor != 0)
           continue;
         const DataType type = dim->var->type;
         const Dim outer{b.var(dim->var->name, type), b.floorDiv(dim->extent, digit.divisor)};
@@ -156,19 +165,25 @@ private:
   }
 
   bool tryJoining(Stage stage, const Footprint& own) {
-    const auto isTouched = [&](Expr data) { return footprint_.reads.contains(data) || footprint_.writes.contains(data); };
-    if (open_.steps.size() >= kMostSteps || (!stage.reduction && (!stage.isMap() || stage.body->has(kHasEffect | kHasVector))) || std::ranges::any_of(own.writes, isTouched))
+    const auto isTouched = [&](Expr data) {
+      return footprint_.reads.contains(data) || footprint_.writes.contains(data);
+    };
+    if (open_.steps.size() >= kMostSteps ||
+        (!stage.reduction && (!stage.isMap() || stage.body->has(kHasEffect | kHasVector))) ||
+        std::ranges::any_of(own.writes, isTouched))
       return false;
     splitToMatch(stage);
     std::optional<std::vector<Expr>> loops = matchRows(stage);
     // An independent reduction of the same shape is likely to read the same data.
-    if (loops && !own.dependsOn(footprint_) && stage.reduction && !isContraction_ && sameExtents(stage.parallel, open_.rows) && sameExtents(stage.reduced, open_.steps[0].columns))
+    if (loops && !own.dependsOn(footprint_) && stage.reduction && !isContraction_ &&
+        sameExtents(stage.parallel, open_.rows) && sameExtents(stage.reduced, open_.steps[0].columns))
       loops = varsOf(stage.parallel);
     else if (!loops || !own.dependsOn(footprint_))
       return false;
     Dims columns = stage.parallel;
     std::erase_if(columns, [&](const Dim& dim) { return std::ranges::count(*loops, dim.var) != 0; });
-    const bool outgrowsRows = pointCount(open_.rows, kFewRows) < kFewRows && pointCount(columns, open_.rows.empty() ? kManyColumns : 1) >= kManyColumns;
+    const bool outgrowsRows = pointCount(open_.rows, kFewRows) < kFewRows &&
+                              pointCount(columns, open_.rows.empty() ? kManyColumns : 1) >= kManyColumns;
     const bool hasLoops = stage.reduction || !columns.empty();
     if ((stage.reduction && !columns.empty()) || (hasLoops && isContraction_) || outgrowsRows)
       return false;
@@ -183,7 +198,9 @@ private:
     return true;
   }
 
-  static bool sameExtents(const Dims& x, const Dims& y) { return std::ranges::equal(x, y, StructuralEqual(), &Dim::extent, &Dim::extent); }
+  static bool sameExtents(const Dims& x, const Dims& y) {
+    return std::ranges::equal(x, y, StructuralEqual(), &Dim::extent, &Dim::extent);
+  }
 
   void close() {
     for (Step& step : open_.steps)

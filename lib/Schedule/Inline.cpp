@@ -36,8 +36,10 @@ struct Formula {
   [[nodiscard]] bool coversExactly(Exprs indices, const Dims& dims) const {
     const std::optional<std::vector<int>> theirs = asPermutation(indices, dims);
     return theirs && std::ranges::equal(positions, *theirs, [&](int own, int other) {
-      return own < 0 || other < 0 ? own == other : equal(stage->parallel[static_cast<size_t>(own)].extent, dims[static_cast<size_t>(other)].extent);
-    });
+             return own < 0 || other < 0 ? own == other
+                                         : equal(stage->parallel[static_cast<size_t>(own)].extent,
+                                                 dims[static_cast<size_t>(other)].extent);
+           });
   }
 };
 
@@ -86,10 +88,12 @@ public:
     std::vector<size_t> consumers = readers_[data];
     std::ranges::sort(consumers);
     consumers.erase(std::unique(consumers.begin(), consumers.end()), consumers.end());
-    if (!formula || writers_[data] != 1 || consumers.empty() || consumers.front() < producer || consumers.back() > producer + kReach)
+    if (!formula || writers_[data] != 1 || consumers.empty() || consumers.front() < producer ||
+        consumers.back() > producer + kReach)
       return false;
     for (size_t i = producer + 1; i <= consumers.back(); ++i)
-      if (std::ranges::any_of(footprints_[i].writes, [&](Expr written) { return footprints_[producer].reads.contains(written); }))
+      if (std::ranges::any_of(footprints_[i].writes,
+                              [&](Expr written) { return footprints_[producer].reads.contains(written); }))
         return false;
     if (!isWorthwhile(*formula, consumers))
       return false;
@@ -124,13 +128,16 @@ private:
       if (!isPlain || size > kLargestStage)
         return false;
       const int64_t innerTrips = code->has(kHasLoop) ? kSymbolicExtent : 1;
-      uses += static_cast<double>(pointCount(joined(stage.parallel, stage.reduced), kSymbolicExtent)) * static_cast<double>(std::ssize(distinct) * innerTrips);
+      uses += static_cast<double>(pointCount(joined(stage.parallel, stage.reduced), kSymbolicExtent)) *
+              static_cast<double>(std::ssize(distinct) * innerTrips);
     }
     // A register tile shares a cheap operand among many products, so its cost does not grow with its reuse.
     constexpr double kCheap = 2.5;
-    const double reuse = uses / static_cast<double>(std::max<int64_t>(pointCount(formula.stage->parallel, kSymbolicExtent), 1));
+    const double reuse =
+        uses / static_cast<double>(std::max<int64_t>(pointCount(formula.stage->parallel, kSymbolicExtent), 1));
     const double cost = costOf(store->value());
-    const bool feedsReductions = std::ranges::all_of(consumers, [&](size_t i) { return stages_[i].reduction.has_value(); });
+    const bool feedsReductions =
+        std::ranges::all_of(consumers, [&](size_t i) { return stages_[i].reduction.has_value(); });
     return (feedsReductions && cost < kCheap && !store->has(kHasMath)) || reuse * cost <= cost + 3 + reuse * 1.25;
   }
 
@@ -150,13 +157,15 @@ void eraseMarked(std::vector<Stage>& stages, const std::vector<bool>& isGone) {
 }
 
 /// The nearest earlier stage that touches the part's target, if it only gives every element its first value.
-std::optional<size_t> findInitializer(Builder& b, const std::vector<Stage>& stages, size_t at, const Reduction::Part& part) {
+std::optional<size_t> findInitializer(Builder& b, const std::vector<Stage>& stages, size_t at,
+                                      const Reduction::Part& part) {
   Footprint between(stages[at].effects(b));
   for (size_t i = at; i-- > at - std::min(at, kReach);) {
     const Footprint own(stages[i].effects(b));
     if (own.reads.contains(part.buffer->data) || own.writes.contains(part.buffer->data)) {
       const std::optional<Formula> formula = Formula::of(stages[i]);
-      const bool fits = formula && stages[i].body->buffer == part.buffer && formula->coversExactly(part.indices, stages[at].parallel) &&
+      const bool fits = formula && stages[i].body->buffer == part.buffer &&
+                        formula->coversExactly(part.indices, stages[at].parallel) &&
                         std::ranges::none_of(own.reads, [&](Expr data) { return between.writes.contains(data); });
       return fits ? std::optional(i) : std::nullopt;
     }

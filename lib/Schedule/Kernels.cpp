@@ -2,7 +2,8 @@
 
 namespace tirc::scheduling {
 
-FusedAxis::FusedAxis(Context& context, Dims members, DataType type) : dims(std::move(members)), extent(context.b.integer(1, type)) {
+FusedAxis::FusedAxis(Context& context, Dims members, DataType type)
+    : dims(std::move(members)), extent(context.b.integer(1, type)) {
   Builder& b = context.b;
   // Two negative extents must not make a positive one.
   for (const Dim& dim : dims)

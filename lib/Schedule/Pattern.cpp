@@ -39,11 +39,14 @@ std::optional<Contraction> findContraction(const Dims& rows, const Dims& reduced
   const Reduction::Part& part = reduction.parts[0];
   const auto isReused = [&](size_t along, size_t across) {
     return std::ranges::any_of(operandsIgnoring(part.value, rows[along].var), [&](Expr operand) {
-      return usesVar(operand, rows[across].var) && std::ranges::any_of(reduced, [&](const Dim& dim) { return usesVar(operand, dim.var); });
+      return usesVar(operand, rows[across].var) &&
+             std::ranges::any_of(reduced, [&](const Dim& dim) { return usesVar(operand, dim.var); });
     });
   };
   std::optional<Contraction> best;
-  const auto score = [&](const Contraction& c) { return std::pair(runsAlong(part.indices, rows[c.x].var), pointCount({rows[c.x], rows[c.y]}, 1024)); };
+  const auto score = [&](const Contraction& c) {
+    return std::pair(runsAlong(part.indices, rows[c.x].var), pointCount({rows[c.x], rows[c.y]}, 1024));
+  };
   for (size_t x = 0; x < rows.size(); ++x)
     for (size_t y = 0; y < rows.size(); ++y)
       if (x != y && isReused(x, y) && isReused(y, x) && (!best || score({x, y}) >= score(*best)))
@@ -96,11 +99,15 @@ std::vector<Interval> findInterior(Context& context, Stmt code, const Dims& dims
       Linear rest = excess;
       rest.add(dims[i].var, wrappingMul(step, -1));
       const Interval others = facts.bounds(rest) - Interval::point(slack);
-      if (step == 0 || dims[i].extent->op != Op::Const || !others.within({INT32_MIN, INT32_MAX}) || magnitude(step) > INT32_MAX)
+      if (step == 0 || dims[i].extent->op != Op::Const || !others.within({INT32_MIN, INT32_MAX}) ||
+          magnitude(step) > INT32_MAX)
         continue;
-      const Interval holds = step > 0 ? Interval{0, floorDiv(-others.hi, step)} : Interval{ceilDiv(others.hi, -step), INT32_MAX};
-      const Interval fails = step > 0 ? Interval{ceilDiv(1 - others.lo, step), INT32_MAX} : Interval{0, floorDiv(others.lo - 1, -step)};
-      const Interval kept = std::max(interior[i].meet(holds), interior[i].meet(fails), [](Interval x, Interval y) { return x.count() < y.count(); });
+      const Interval holds =
+          step > 0 ? Interval{0, floorDiv(-others.hi, step)} : Interval{ceilDiv(others.hi, -step), INT32_MAX};
+      const Interval fails =
+          step > 0 ? Interval{ceilDiv(1 - others.lo, step), INT32_MAX} : Interval{0, floorDiv(others.lo - 1, -step)};
+      const Interval kept = std::max(interior[i].meet(holds), interior[i].meet(fails),
+                                     [](Interval x, Interval y) { return x.count() < y.count(); });
       if (kept.count() * 2 > interior[i].count())
         interior[i] = kept;
     }

@@ -13,18 +13,22 @@ public:
   RowWriter(Context& context, const Group& group, Knobs& knobs)
       : context_(context), b(context.b), group_(group), type_(indexTypeOf(group)), lane_(b.var("lane", type_)) {
     const Target& target = context.pass.target;
-    const Step& longest = *std::ranges::max_element(group.steps, {}, [](const Step& step) { return pointCount(step.columns, 1024); });
+    const Step& longest =
+        *std::ranges::max_element(group.steps, {}, [](const Step& step) { return pointCount(step.columns, 1024); });
     const int64_t vectors = ceilDiv(pointCount(longest.columns, 1024), widthOf(longest));
     const bool isSoftware = target.hardware == Hardware::Software;
     const int64_t subgroup = target.subgroupSize > 0 ? target.subgroupSize : isSoftware ? 8 : 32;
-    const int64_t most = std::min({target.maxThreads, target.maxThreadsX, int64_t{target.hardware == Hardware::Desktop ? 256 : 64}});
+    const int64_t most =
+        std::min({target.maxThreads, target.maxThreadsX, int64_t{target.hardware == Hardware::Desktop ? 256 : 64}});
     // A row that several steps read is kept in registers if each thread's share is small enough.
     rereads_ = std::ranges::count_if(group.steps, [](const Step& step) { return !step.columns.empty(); }) > 1;
     const int64_t vectorsEach = isSoftware ? (rereads_ ? 16 : kInt64Max) : 4;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceilDiv(vectors, vectorsEach))));
-    lanes_ = knobs.choose("threads_per_row", std::min(std::max(wanted, subgroup), most), powersOfTwo(4, std::min({target.maxThreads, target.maxThreadsX, int64_t{512}})));
+    lanes_ = knobs.choose("threads_per_row", std::min(std::max(wanted, subgroup), most),
+                          powersOfTwo(4, std::min({target.maxThreads, target.maxThreadsX, int64_t{512}})));
     const int64_t room = std::min(std::min(target.maxThreads, int64_t{512}) / lanes_, target.maxThreadsY);
-    const int64_t usualRows = std::min({isSoftware ? 1 : std::max<int64_t>(128 / lanes_, 1), pointCount(group.rows, 128), room});
+    const int64_t usualRows =
+        std::min({isSoftware ? 1 : std::max<int64_t>(128 / lanes_, 1), pointCount(group.rows, 128), room});
     rowsInGroup_ = knobs.choose("rows_per_group", std::max<int64_t>(usualRows, 1), powersOfTwo(1, room));
     mostUnrolled_ = knobs.choose("kept_in_registers", isSoftware ? 64 : 32, {0, 32, 64, 128, 256});
   }
@@ -80,7 +84,8 @@ private:
     const Expr rounds = b.ceilDiv(vectors, lanes_);
     const bool isWhole = constantOf(vectors).value_or(1) % lanes_ == 0;
     const bool isKept = rereads_ && constantOf(rounds).value_or(INT32_MAX) * width <= mostUnrolled_;
-    return b.forLoop(round, rounds, isWhole ? body : b.ifThen(b.lt(vector, vectors), body), {isKept ? LoopKind::Unrolled : LoopKind::Serial});
+    return b.forLoop(round, rounds, isWhole ? body : b.ifThen(b.lt(vector, vectors), body),
+                     {isKept ? LoopKind::Unrolled : LoopKind::Serial});
   }
 
   /// The first thread starts from the initial value, and the others from the identity.
@@ -90,7 +95,9 @@ private:
     std::vector<Expr> loads;
     for (const Part& part : reduction.parts) {
       partials.push_back(b.newVariable("partial", part.left->type));
-      const Expr start = equal(part.initial, part.identity) ? part.identity : b.ifThenElse(b.isZero(lane_), part.initial, part.identity);
+      const Expr start = equal(part.initial, part.identity)
+                             ? part.identity
+                             : b.ifThenElse(b.isZero(lane_), part.initial, part.identity);
       code.insert(code.end(), {b.alloc(partials.back()), b.store(partials.back(), {}, start)});
       loads.push_back(b.load(partials.back(), {}));
     }

@@ -12,7 +12,8 @@ namespace {
 
 using namespace scheduling;
 
-constexpr uint32_t kHostOnly = kHasThreadLoop | kHasRegion | kHasLaunch | kHasCall | kHasAssert | kHasReturn | kHasLoopExit | kHasBarrier | kHasAllreduce | kHasCollective | kHasLetExpr;
+constexpr uint32_t kHostOnly = kHasThreadLoop | kHasRegion | kHasLaunch | kHasCall | kHasAssert | kHasReturn |
+                               kHasLoopExit | kHasBarrier | kHasAllreduce | kHasCollective | kHasLetExpr;
 /// An inner loop with fewer points than this does not pay for a launch on each trip of the loop around it.
 constexpr int64_t kWorthALaunch = 256;
 constexpr int64_t kLargestPrivateBuffer = 16384;
@@ -20,7 +21,8 @@ constexpr int64_t kLargestPrivateBuffer = 16384;
 /// Gives every declaration of `storages` another scope.
 class ScopeChanger : public Rewriter {
 public:
-  ScopeChanger(Builder& builder, Scope scope, const VarSet& storages) : Rewriter(builder), scope_(scope), storages_(storages) {}
+  ScopeChanger(Builder& builder, Scope scope, const VarSet& storages)
+      : Rewriter(builder), scope_(scope), storages_(storages) {}
 
 private:
   using Rewriter::visit;
@@ -45,7 +47,9 @@ Stmt withScope(Builder& b, Stmt code, Scope scope, const VarSet& storages) {
 Stmt withoutUnusedAllocations(Builder& b, Stmt code) {
   VarSet used;
   forEachUse(code, [&](Expr var) { used.insert(var); });
-  return mapStmts(b, code, [&](Stmt s) { return s->kind == StmtKind::Alloc && !used.contains(s->buffer->data) ? b.nothing() : s; }, kHasAlloc);
+  return mapStmts(
+      b, code, [&](Stmt s) { return s->kind == StmtKind::Alloc && !used.contains(s->buffer->data) ? b.nothing() : s; },
+      kHasAlloc);
 }
 
 bool hasLoopWorthALaunch(Stmt s) {
@@ -53,7 +57,8 @@ bool hasLoopWorthALaunch(Stmt s) {
     int64_t most = 1;
     for (const Stmt child : inner->children)
       most = std::max(most, self(self, child));
-    return inner->kind == StmtKind::For ? saturatingMul(most, constantOf(inner->extent()).value_or(kWorthALaunch)) : most;
+    return inner->kind == StmtKind::For ? saturatingMul(most, constantOf(inner->extent()).value_or(kWorthALaunch))
+                                        : most;
   };
   return points(points, s) >= kWorthALaunch;
 }
@@ -70,7 +75,9 @@ bool prefersSharedRows(const Target& target, const Group& group) {
   bool isContiguous = false;
   if (first.reduction)
     forEachAccess(first.reduction->parts.back().value, [&](const Access& access) {
-      const auto isRow = [&](Expr index) { return std::ranges::any_of(group.rows, [&](const Dim& row) { return usesVar(index, row.var); }); };
+      const auto isRow = [&](Expr index) {
+        return std::ranges::any_of(group.rows, [&](const Dim& row) { return usesVar(index, row.var); });
+      };
       isContiguous |= runsAlong(access.indices, first.columns.back().var) && std::ranges::any_of(access.indices, isRow);
     });
   return columns >= 32 && ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < 256);
@@ -78,7 +85,8 @@ bool prefersSharedRows(const Target& target, const Group& group) {
 
 class Scheduler {
 public:
-  Scheduler(Function& function, PassContext& pass) : function_(function), b(pass.b), simplifier_(pass.b), context_{pass.b, pass, simplifier_} {
+  Scheduler(Function& function, PassContext& pass)
+      : function_(function), b(pass.b), simplifier_(pass.b), context_{pass.b, pass, simplifier_} {
     simplifier_.learnParameters(function);
     forEachStmt(function.body, [&](Stmt s) {
       forEachOwnAccess(s, [&](const Access& access) { ++accessCounts_[access.buffer->data]; });
@@ -124,19 +132,24 @@ private:
 
   bool join(Stmt s, Segment& segment) {
     reason_ = {};
-    if (s->has(kHostOnly) || !s->has(kHasStore | kHasAtomic) || (s->kind != StmtKind::For && s->kind != StmtKind::Store && s->kind != StmtKind::Block))
+    if (s->has(kHostOnly) || !s->has(kHasStore | kHasAtomic) ||
+        (s->kind != StmtKind::For && s->kind != StmtKind::Store && s->kind != StmtKind::Block))
       return false;
     bool isEligible = true;
     VarSet inner;
     // A buffer allocated inside a loop belongs to one iteration, whatever scope it names.
-    forEachStmt(s, [&](Stmt each) {
-      if (each->kind == StmtKind::Alloc && inner.insert(each->buffer->data).second)
-        isEligible &= constantSize(each->buffer).value_or(kInt64Max) <= kLargestPrivateBuffer;
-    }, kHasAlloc);
+    forEachStmt(
+        s,
+        [&](Stmt each) {
+          if (each->kind == StmtKind::Alloc && inner.insert(each->buffer->data).second)
+            isEligible &= constantSize(each->buffer).value_or(kInt64Max) <= kLargestPrivateBuffer;
+        },
+        kHasAlloc);
     forEachAccess(s, [&](const Access& access) {
       // A host variable stays one, unless a loop fills it from device memory.
       if (access.writes && access.buffer->scope != Scope::Global && !inner.contains(access.buffer->data))
-        isEligible &= !function_.body->has(kHasThreadLoop | kHasRegion) && (s->has(kHasLoop) ? s->has(kHasGlobalAccess) : isAccumulator(access.buffer));
+        isEligible &= !function_.body->has(kHasThreadLoop | kHasRegion) &&
+                      (s->has(kHasLoop) ? s->has(kHasGlobalAccess) : isAccumulator(access.buffer));
     });
     if (!isEligible)
       return false;
@@ -170,7 +183,8 @@ private:
   /// For a statement that cannot be a kernel as a whole.
   Stmt scheduleInside(Stmt s) {
     const Extraction reason = std::exchange(reason_, {});
-    if (s->children.empty() || s->isThreadLoop() || s->kind == StmtKind::Region || (s->kind == StmtKind::Block && s->has(kHasThreadLoop)))
+    if (s->children.empty() || s->isThreadLoop() || s->kind == StmtKind::Region ||
+        (s->kind == StmtKind::Block && s->has(kHasThreadLoop)))
       return s;
     const int kernelsBefore = kernels;
     const size_t remarksBefore = remarks.size();
@@ -200,8 +214,11 @@ private:
     Knobs knobs(context_.pass.tuning, fmt::format("{}.{}.", function_.name, kernels++));
     b.location = first.location;
     const auto commutes = [](const Step& step) { return !step.reduction || step.reduction->isCommutative; };
-    const bool mayShareRows = first.reduction && std::ranges::all_of(group.steps, commutes) && !findContraction(group.rows, first.columns, *first.reduction);
-    const bool sharesRows = mayShareRows && knobs.choose("shares_rows", prefersSharedRows(context_.pass.target, group) ? 1 : 0, {0, 1}) != 0;
+    const bool mayShareRows = first.reduction && std::ranges::all_of(group.steps, commutes) &&
+                              !findContraction(group.rows, first.columns, *first.reduction);
+    const bool sharesRows =
+        mayShareRows &&
+        knobs.choose("shares_rows", prefersSharedRows(context_.pass.target, group) ? 1 : 0, {0, 1}) != 0;
     return simplifier_.rewrite(sharesRows ? rowKernel(context_, group, knobs) : tileKernel(context_, group, knobs));
   }
 

@@ -13,7 +13,8 @@ int64_t partsFor(const Stage& stage, const Target& target) {
   const int64_t enoughRows = target.hardware == Hardware::Desktop ? 512 : target.hardware == Hardware::Mobile ? 64 : 16;
   const int64_t rows = std::max<int64_t>(pointCount(stage.parallel, enoughRows), 1);
   const int64_t columns = pointCount(stage.reduced, rows == 1 ? int64_t{1} << 22 : 1);
-  const int64_t parts = std::min({enoughRows / rows, columns / kLeastChunk, constantOf(stage.reduced[0].extent).value_or(enoughRows)});
+  const int64_t parts =
+      std::min({enoughRows / rows, columns / kLeastChunk, constantOf(stage.reduced[0].extent).value_or(enoughRows)});
   return parts >= 4 ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(parts))) : 1;
 }
 
@@ -37,7 +38,8 @@ Stage splitOffPartials(Context& context, Stage& total, Reduction& reduction, int
     own.buffer = context.newBuffers.emplace_back(b.newBuffer("partials", own.buffer->type, Scope::Global, shape));
     own.indices = varsOf(partials.parallel);
     own.initial = own.identity;
-    own.value = b.ifThenElse(b.lt(position, whole.extent), substitute(b, own.value, {whole.var}, {position}), own.identity);
+    own.value =
+        b.ifThenElse(b.lt(position, whole.extent), substitute(b, own.value, {whole.var}, {position}), own.identity);
     reduction.parts[i].value = b.load(own.buffer, own.indices);
   }
   partials.reduction = std::move(first);

@@ -9,7 +9,8 @@ Stmt Stage::effects(Builder& b) const {
     return body;
   std::vector<Stmt> code;
   for (const Reduction::Part& part : reduction->parts) {
-    code.push_back(b.stmt(StmtKind::Evaluate, {part.initial != nullptr ? part.initial : b.load(part.buffer, part.indices)}));
+    code.push_back(
+        b.stmt(StmtKind::Evaluate, {part.initial != nullptr ? part.initial : b.load(part.buffer, part.indices)}));
     code.push_back(b.store(part.buffer, part.indices, part.value));
   }
   return b.seq(code);
@@ -49,7 +50,8 @@ void Footprint::add(const Footprint& other) {
 }
 
 bool Footprint::dependsOn(const Footprint& other) const {
-  return std::ranges::any_of(writes, [&](Expr data) { return other.reads.contains(data) || other.writes.contains(data); }) ||
+  return std::ranges::any_of(writes,
+                             [&](Expr data) { return other.reads.contains(data) || other.writes.contains(data); }) ||
          std::ranges::any_of(reads, [&](Expr data) { return other.writes.contains(data); });
 }
 

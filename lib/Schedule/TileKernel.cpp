@@ -20,7 +20,9 @@ struct Direction {
   Expr thread;
   Expr origin; ///< The workgroup's first row.
 
-  [[nodiscard]] bool isWhole() const { return constantOf(axis.extent).value_or(1) % shape.perGroup() == 0 || shape.perGroup() == 1; }
+  [[nodiscard]] bool isWhole() const {
+    return constantOf(axis.extent).value_or(1) % shape.perGroup() == 0 || shape.perGroup() == 1;
+  }
 };
 
 /// One of a thread's rows along a direction.
@@ -41,8 +43,9 @@ enum class Edge : uint8_t {
 class TileWriter {
 public:
   TileWriter(Context& context, const Group& group, const TileShape& shape)
-      : context_(context), b(context.b), group_(group), shape_(shape), type_(indexTypeOf(group)), others_(context, shape.others, type_),
-        x_{shape.x, {context, shape.x.dims, type_}, b.var("tx", type_)}, y_{shape.y, {context, shape.y.dims, type_}, b.var("ty", type_)} {}
+      : context_(context), b(context.b), group_(group), shape_(shape), type_(indexTypeOf(group)),
+        others_(context, shape.others, type_), x_{shape.x, {context, shape.x.dims, type_}, b.var("tx", type_)},
+        y_{shape.y, {context, shape.y.dims, type_}, b.var("ty", type_)} {}
 
   Stmt write() {
     const std::array blocks{b.var("bx", type_), b.var("by", type_), b.var("bz", type_)};
@@ -55,7 +58,10 @@ public:
     b.location = group_.steps[0].location;
     const Expr tiles = b.ceilDiv(x_.axis.extent, x_.shape.perGroup());
     const bool repeatsEvenly = constantOf(tiles).value_or(1) % shape_.repeats == 0;
-    body = b.forLoop(repeat, repeatsEvenly ? b.integer(shape_.repeats) : b.binary(Op::Min, b.sub(tiles, b.mul(blocks[0], shape_.repeats)), shape_.repeats), body);
+    body = b.forLoop(repeat,
+                     repeatsEvenly ? b.integer(shape_.repeats)
+                                   : b.binary(Op::Min, b.sub(tiles, b.mul(blocks[0], shape_.repeats)), shape_.repeats),
+                     body);
     body = b.forLoop(x_.thread, b.integer(x_.shape.threads), body, LoopInfo::thread(Axis::ThreadX));
     body = b.forLoop(y_.thread, b.integer(y_.shape.threads), body, LoopInfo::thread(Axis::ThreadY));
     body = b.forLoop(blocks[0], b.ceilDiv(tiles, shape_.repeats), body, LoopInfo::thread(Axis::BlockX));
@@ -69,20 +75,25 @@ private:
     const Stmt general = writeSteps(group_.steps);
     if (shape_.staged != 0)
       return general;
-    const std::vector<Interval> interior = findInterior(context_, group_.effects(b), group_.rows, group_.steps[0].columns);
+    const std::vector<Interval> interior =
+        findInterior(context_, group_.effects(b), group_.rows, group_.steps[0].columns);
     Facts& facts = context_.simplifier.facts;
     const Facts::Scope scope(facts);
     Expr isInside = b.boolean(true);
     for (size_t i = 0; i < interior.size(); ++i) {
       const Dim& dim = group_.rows[i];
       facts.defineLoop(dim.var, dim.extent);
-      const auto isAlong = [&](const Direction& direction) { return std::ranges::count(direction.shape.dims, dim.var, &Dim::var) != 0; };
+      const auto isAlong = [&](const Direction& direction) {
+        return std::ranges::count(direction.shape.dims, dim.var, &Dim::var) != 0;
+      };
       const Direction* direction = isAlong(x_) ? &x_ : isAlong(y_) ? &y_ : nullptr;
       const int64_t span = direction != nullptr ? direction->shape.perGroup() : 1;
-      if (facts.bounds(dim.var).within(interior[i]) || interior[i].count() < 3 * span || (direction != nullptr && direction->shape.dims.size() > 1))
+      if (facts.bounds(dim.var).within(interior[i]) || interior[i].count() < 3 * span ||
+          (direction != nullptr && direction->shape.dims.size() > 1))
         continue;
       const Expr first = direction != nullptr ? direction->origin : dim.var;
-      isInside = b.both(isInside, b.both(b.binary(Op::Le, b.integer(interior[i].lo), first), b.binary(Op::Le, first, interior[i].hi - span + 1)));
+      isInside = b.both(isInside, b.both(b.binary(Op::Le, b.integer(interior[i].lo), first),
+                                         b.binary(Op::Le, first, interior[i].hi - span + 1)));
       facts.restrict(dim.var, interior[i]);
     }
     if (isConstant(isInside, 1))
@@ -121,12 +132,14 @@ private:
       // Written as a count of runs, so that it is still seen to be aligned.
       const Expr last = b.sub(b.floorDiv(axis.extent, shape.width), 1);
       const Expr clamped = b.mul(b.binary(Op::Min, b.floorDiv(points[i].start, shape.width), last), shape.width);
-      axis.bind(b, binder, b.add(edge == Edge::Clamp && !directions[i]->isWhole() ? clamped : points[i].start, points[i].element));
+      axis.bind(b, binder,
+                b.add(edge == Edge::Clamp && !directions[i]->isWhole() ? clamped : points[i].start, points[i].element));
     }
     Stmt code = binder.rewrite(make(Exprs(slots), points));
     // Both directions' elements are innermost, so that a tile's loads and stores can merge along either.
     for (size_t i = 0; i < directions.size(); ++i)
-      code = b.forLoop(points[i].element, b.integer(directions[i]->shape.width), code, {i == 0 ? LoopKind::Vectorized : LoopKind::Unrolled});
+      code = b.forLoop(points[i].element, b.integer(directions[i]->shape.width), code,
+                       {i == 0 ? LoopKind::Vectorized : LoopKind::Unrolled});
     for (size_t i = 0; i < directions.size(); ++i) {
       if (edge == Edge::Skip && !directions[i]->isWhole())
         code = b.ifThen(b.lt(points[i].start, directions[i]->axis.extent), code);
@@ -136,7 +149,8 @@ private:
   }
 
   const Buffer* newTile(std::string_view name, DataType type, std::vector<Stmt>& code) {
-    const Buffer* tile = b.newBuffer(name, type, Scope::Local, {b.integer(y_.shape.perThread()), b.integer(x_.shape.perThread())});
+    const Buffer* tile =
+        b.newBuffer(name, type, Scope::Local, {b.integer(y_.shape.perThread()), b.integer(x_.shape.perThread())});
     code.push_back(b.alloc(tile));
     return tile;
   }
@@ -149,10 +163,12 @@ private:
       if (step.reduction) {
         reduce(step, *step.reduction, code);
       } else if (step.results.empty()) {
-        code.push_back(forEachRow(Edge::Skip, [&](Exprs, const auto&) { return loopsAround(b, step.columns, step.body); }));
+        code.push_back(
+            forEachRow(Edge::Skip, [&](Exprs, const auto&) { return loopsAround(b, step.columns, step.body); }));
       } else {
         const Buffer* values = newTile(step.results[0]->name, step.results[0]->type, code);
-        code.push_back(forEachRow(Edge::Skip, [&](Exprs slots, const auto&) { return b.store(values, slots, step.body->value()); }));
+        code.push_back(forEachRow(
+            Edge::Skip, [&](Exprs slots, const auto&) { return b.store(values, slots, step.body->value()); }));
         results_.emplace_back(step.results[0], values);
       }
       if (step.publish != nullptr && !step.publish->isEmpty())
@@ -167,14 +183,20 @@ private:
     std::vector<const Buffer*> totals;
     for (const Part& part : reduction.parts) {
       totals.push_back(newTile("total", part.left->type, code));
-      code.push_back(forEachRow(Edge::Clamp, [&](Exprs slots, const auto&) { return b.store(totals.back(), slots, part.initial->isSpeculatable() && results_.empty() ? part.initial : part.identity); }));
+      code.push_back(forEachRow(Edge::Clamp, [&](Exprs slots, const auto&) {
+        return b.store(totals.back(), slots,
+                       part.initial->isSpeculatable() && results_.empty() ? part.initial : part.identity);
+      }));
       if (!part.initial->isSpeculatable() || !results_.empty())
-        code.push_back(forEachRow(Edge::Skip, [&](Exprs slots, const auto&) { return b.store(totals.back(), slots, part.initial); }));
+        code.push_back(forEachRow(
+            Edge::Skip, [&](Exprs slots, const auto&) { return b.store(totals.back(), slots, part.initial); }));
     }
     if (shape_.staged != 0) {
       code.push_back(stagedSteps(step, reduction, totals));
     } else {
-      const Stmt update = forEachRow(edge, [&](Exprs slots, const auto&) { return reduction.update(b, totals, slots, reduction.each(&Part::value)); });
+      const Stmt update = forEachRow(edge, [&](Exprs slots, const auto&) {
+        return reduction.update(b, totals, slots, reduction.each(&Part::value));
+      });
       code.push_back(Cloner(b).rewrite(overSteps(step.columns, update)));
     }
     for (size_t i = 0; i < totals.size(); ++i)
@@ -191,11 +213,14 @@ private:
       unrolled = count;
       body = b.forLoop(dims.back().var, dims.back().extent, body, {LoopKind::Unrolled});
     }
-    if (const int64_t width = dims.empty() || unrolled > 1 ? 1 : dividingWidth(dims.back().extent, shape_.unrolled); width > 1) {
+    if (const int64_t width = dims.empty() || unrolled > 1 ? 1 : dividingWidth(dims.back().extent, shape_.unrolled);
+        width > 1) {
       const Dim whole = dims.back();
       const Expr inner = b.var(whole.var->name, whole.var->type);
       dims.back() = {b.var(whole.var->name, whole.var->type), b.floorDiv(whole.extent, width)};
-      body = b.forLoop(inner, b.integer(width), substitute(b, body, {whole.var}, {b.add(b.mul(dims.back().var, width), inner)}), {LoopKind::Unrolled});
+      body = b.forLoop(inner, b.integer(width),
+                       substitute(b, body, {whole.var}, {b.add(b.mul(dims.back().var, width), inner)}),
+                       {LoopKind::Unrolled});
     }
     return loopsAround(b, dims, body);
   }
@@ -203,7 +228,8 @@ private:
   /// The whole workgroup copies an operand's values for some steps and for its rows along `kept` into `stage`.
   Stmt fill(const Buffer* stage, Expr operand, const Direction& kept, const FusedAxis& steps, Expr firstStep) {
     bool runsAlongSteps = false;
-    forEachAccess(operand, [&](const Access& access) { runsAlongSteps |= runsAlong(access.indices, steps.dims.back().var); });
+    forEachAccess(operand,
+                  [&](const Access& access) { runsAlongSteps |= runsAlong(access.indices, steps.dims.back().var); });
     const FusedAxis& fast = runsAlongSteps ? steps : kept.axis;
     const int64_t rows = kept.shape.perGroup();
     const int64_t length = runsAlongSteps ? shape_.staged : rows;
@@ -216,16 +242,20 @@ private:
     const Expr along = b.floorMod(vector, length / width);
     const Expr across = b.floorDiv(vector, length / width);
     const auto clamped = [&](Expr origin, Expr offset, const FusedAxis& axis, int64_t unit) {
-      const Expr first = b.binary(Op::Min, b.add(b.floorDiv(origin, unit), offset), b.sub(b.floorDiv(axis.extent, unit), 1));
+      const Expr first =
+          b.binary(Op::Min, b.add(b.floorDiv(origin, unit), offset), b.sub(b.floorDiv(axis.extent, unit), 1));
       return unit == 1 && &axis != &fast ? first : b.add(b.mul(first, unit), element);
     };
     Rewriter binder(b);
     steps.bind(b, binder, clamped(firstStep, runsAlongSteps ? along : across, steps, runsAlongSteps ? width : 1));
-    kept.axis.bind(b, binder, clamped(kept.origin, runsAlongSteps ? across : along, kept.axis, runsAlongSteps ? 1 : width));
+    kept.axis.bind(b, binder,
+                   clamped(kept.origin, runsAlongSteps ? across : along, kept.axis, runsAlongSteps ? 1 : width));
     const Expr inner = b.add(b.mul(along, width), element);
-    Stmt code = b.store(stage, {runsAlongSteps ? inner : across, runsAlongSteps ? across : inner}, binder.rewrite(operand));
+    Stmt code =
+        b.store(stage, {runsAlongSteps ? inner : across, runsAlongSteps ? across : inner}, binder.rewrite(operand));
     code = b.forLoop(element, b.integer(width), code, {LoopKind::Vectorized});
-    return b.forLoop(round, b.integer(ceilDiv(vectors, threads)), vectors % threads == 0 ? code : b.ifThen(b.lt(vector, vectors), code), {LoopKind::Unrolled});
+    return b.forLoop(round, b.integer(ceilDiv(vectors, threads)),
+                     vectors % threads == 0 ? code : b.ifThen(b.lt(vector, vectors), code), {LoopKind::Unrolled});
   }
 
   Stmt stagedSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals) {
@@ -247,7 +277,8 @@ private:
         if (staged.contains(operand))
           continue;
         // The padding spreads a column over the banks, and keeps each row aligned.
-        const Buffer* stage = b.newBuffer("stage", operand->type, Scope::Shared, {b.integer(shape_.staged), b.integer(direction.shape.perGroup() + 4)});
+        const Buffer* stage = b.newBuffer("stage", operand->type, Scope::Shared,
+                                          {b.integer(shape_.staged), b.integer(direction.shape.perGroup() + 4)});
         staged.emplace(operand, Staged{stage, kept});
         declarations.push_back(b.alloc(stage));
         code.push_back(fill(stage, operand, direction, steps, firstStep));
@@ -267,8 +298,10 @@ private:
       return reduction.update(b, totals, slots, std::array{binder.rewrite(fromStage(fromStage, value))});
     });
     const bool isWhole = constantOf(steps.extent).value_or(1) % shape_.staged == 0;
-    const Expr count = isWhole ? b.integer(shape_.staged) : b.binary(Op::Min, b.sub(steps.extent, firstStep), shape_.staged);
-    code.push_back(b.forLoop(within, count, update, {isWhole && shape_.staged <= 16 ? LoopKind::Unrolled : LoopKind::Serial}));
+    const Expr count =
+        isWhole ? b.integer(shape_.staged) : b.binary(Op::Min, b.sub(steps.extent, firstStep), shape_.staged);
+    code.push_back(
+        b.forLoop(within, count, update, {isWhole && shape_.staged <= 16 ? LoopKind::Unrolled : LoopKind::Serial}));
     declarations.push_back(b.forLoop(batch, b.ceilDiv(steps.extent, shape_.staged), b.seq(code)));
     return b.seq(declarations);
   }
@@ -286,6 +319,8 @@ private:
 
 } // namespace
 
-Stmt tileKernel(Context& context, const Group& group, Knobs& knobs) { return TileWriter(context, group, chooseTileShape(context, group, knobs)).write(); }
+Stmt tileKernel(Context& context, const Group& group, Knobs& knobs) {
+  return TileWriter(context, group, chooseTileShape(context, group, knobs)).write();
+}
 
 } // namespace tirc::scheduling

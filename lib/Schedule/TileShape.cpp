@@ -11,26 +11,33 @@ namespace {
 
 constexpr int64_t kSymbolicExtent = 1 << 12;
 
-int64_t atMostNeeded(int64_t wanted, int64_t needed) { return std::min(wanted, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(needed, 1, wanted))))); }
+int64_t atMostNeeded(int64_t wanted, int64_t needed) {
+  return std::min(wanted,
+                  static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(needed, 1, wanted)))));
+}
 
 class ShapeChooser {
 public:
   ShapeChooser(Context& context, const Group& group, Knobs& knobs)
-      : context_(context), target_(context.pass.target), group_(group), knobs_(knobs), code_(group.effects(context.b)), isSoftware_(target_.hardware == Hardware::Software) {
+      : context_(context), target_(context.pass.target), group_(group), knobs_(knobs), code_(group.effects(context.b)),
+        isSoftware_(target_.hardware == Hardware::Software) {
     shape_.others = group.rows;
   }
 
   TileShape choose() {
     const Step& first = group_.steps[0];
-    const auto contraction = first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
+    const auto contraction =
+        first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
     if (first.reduction && contraction)
       chooseForContraction(*contraction, first.reduction->parts[0].value);
     else if (!group_.rows.empty())
       chooseForMap();
     if (first.reduction) {
       const Dim& inner = first.columns.back();
-      const int64_t usual = dividingWidth(inner.extent, naturalWidth(code_, inner.var));
-      shape_.unrolled = knobs_.choose("unrolled_steps", usual, powersOfTwo(1, dividingWidth(inner.extent, std::max<int64_t>(usual, 16))));
+      const int64_t cacheLine = isSoftware_ && !contraction ? 16 : 1;
+      const int64_t usual = dividingWidth(inner.extent, std::max(naturalWidth(code_, inner.var), cacheLine));
+      shape_.unrolled = knobs_.choose("unrolled_steps", usual,
+                                      powersOfTwo(1, dividingWidth(inner.extent, std::max<int64_t>(usual, 16))));
     }
     return shape_;
   }
@@ -61,7 +68,8 @@ private:
     const std::vector<Expr> vars = varsOf(dims);
     forEachExpr(code_, [&](Expr e) { unexplained += static_cast<size_t>(std::ranges::count(vars, e)); });
     forEachAccess(code_, [&](const Access& access) {
-      if (access.indices.size() >= dims.size() && access.buffer->strides.empty() && std::ranges::equal(access.indices.last(dims.size()), vars) &&
+      if (access.indices.size() >= dims.size() && access.buffer->strides.empty() &&
+          std::ranges::equal(access.indices.last(dims.size()), vars) &&
           std::ranges::equal(access.buffer->shape.last(dims.size()), dims, StructuralEqual(), {}, &Dim::extent))
         unexplained -= dims.size();
     });
@@ -72,7 +80,8 @@ private:
   Expr findTransposedLoop(Expr x) {
     Expr found = nullptr;
     forEachAccess(code_, [&](const Access& access) {
-      if (access.writes || runsAlong(access.indices, x) || std::ranges::none_of(access.indices, [&](Expr index) { return usesVar(index, x); }))
+      if (access.writes || runsAlong(access.indices, x) ||
+          std::ranges::none_of(access.indices, [&](Expr index) { return usesVar(index, x); }))
         return;
       for (const Dim& dim : shape_.others)
         found = runsAlong(access.indices, dim.var) && dividingWidth(dim.extent, 4) == 4 ? dim.var : found;
@@ -83,14 +92,19 @@ private:
   /// A loop along which neighbouring points read some of the same elements.
   Expr findStencilLoop() {
     std::vector<Access> loads;
-    forEachAccess(code_, [&](const Access& access) { access.writes || loads.size() > 64 ? void() : loads.push_back(access); });
+    forEachAccess(code_,
+                  [&](const Access& access) { access.writes || loads.size() > 64 ? void() : loads.push_back(access); });
     for (size_t d = shape_.others.size(); d-- > 0;) {
       const Expr var = shape_.others[d].var;
       for (const Access& load : loads) {
         for (size_t i = 0; i < load.indices.size(); ++i) {
           const auto slides = [&](const Dim& column) { return usesVar(load.indices[i], column.var); };
-          const auto isNeighbour = [&](const Access& other) { return other.buffer == load.buffer && usesVar(other.indices[i], var) && !equal(other.indices[i], load.indices[i]); };
-          if (usesVar(load.indices[i], var) && !load.indices[i]->has(kHasLoad) && (std::ranges::any_of(group_.steps[0].columns, slides) || std::ranges::any_of(loads, isNeighbour)))
+          const auto isNeighbour = [&](const Access& other) {
+            return other.buffer == load.buffer && usesVar(other.indices[i], var) &&
+                   !equal(other.indices[i], load.indices[i]);
+          };
+          if (usesVar(load.indices[i], var) && !load.indices[i]->has(kHasLoad) &&
+              (std::ranges::any_of(group_.steps[0].columns, slides) || std::ranges::any_of(loads, isNeighbour)))
             return var;
         }
       }
@@ -102,9 +116,12 @@ private:
     TileAxis& x = shape_.x;
     TileAxis& y = shape_.y;
     const int64_t mostX = std::min({target_.maxThreads, target_.maxThreadsX, int64_t{256}});
-    x.threads = knobs_.choose("threads_x", atMostNeeded(std::min(usualX, mostX), ceilDiv(lengthOf(x), x.perThread())), powersOfTwo(4, mostX));
-    const int64_t mostY = y.dims.empty() ? 1 : std::min(std::min<int64_t>(target_.maxThreads, 256) / x.threads, target_.maxThreadsY);
-    y.threads = knobs_.choose("threads_y", atMostNeeded(std::min(usualY, mostY), ceilDiv(lengthOf(y), y.perThread())), powersOfTwo(1, mostY));
+    x.threads = knobs_.choose("threads_x", atMostNeeded(std::min(usualX, mostX), ceilDiv(lengthOf(x), x.perThread())),
+                              powersOfTwo(4, mostX));
+    const int64_t mostY =
+        y.dims.empty() ? 1 : std::min(std::min<int64_t>(target_.maxThreads, 256) / x.threads, target_.maxThreadsY);
+    y.threads = knobs_.choose("threads_y", atMostNeeded(std::min(usualY, mostY), ceilDiv(lengthOf(y), y.perThread())),
+                              powersOfTwo(1, mostY));
   }
 
   void chooseForMap() {
@@ -112,25 +129,35 @@ private:
     TileAxis& y = shape_.y;
     const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
     x.dims = take(along);
-    const bool hasColumns = std::ranges::any_of(group_.steps, [](const Step& step) { return pointCount(step.columns, kSymbolicExtent) > 32; });
+    const bool hasColumns = std::ranges::any_of(
+        group_.steps, [](const Step& step) { return pointCount(step.columns, kSymbolicExtent) > 32; });
     const bool isLight = !code_->has(kHasLoop) && !hasColumns && code_->size < 2048;
     const Expr transposed = isLight ? findTransposedLoop(along) : nullptr;
     const Expr second = transposed != nullptr ? transposed : isLight ? findStencilLoop() : nullptr;
     if (second != nullptr)
       y.dims = take(second);
     const int64_t threads = isSoftware_ ? 8 : target_.hardware == Hardware::Mobile ? 64 : 128;
-    widen(x, [&](const Dim& outer) { return lengthOf(x) < threads * (isSoftware_ ? 4 : 2) || areContiguous(joined({outer}, x.dims)); });
+    widen(x, [&](const Dim& outer) {
+      return lengthOf(x) < threads * (isSoftware_ ? 4 : 2) || areContiguous(joined({outer}, x.dims));
+    });
 
-    const int64_t divisor = dividingWidth(areContiguous(x.dims) && areConstant(x.dims) ? context_.b.integer(lengthOf(x), kInt64) : x.dims.back().extent, 8);
+    const int64_t divisor = dividingWidth(
+        areContiguous(x.dims) && areConstant(x.dims) ? context_.b.integer(lengthOf(x), kInt64) : x.dims.back().extent,
+        8);
+    // A CPU must use each cache line whole before a large stride evicts it.
+    const bool fillsCacheLines = isSoftware_ && transposed != nullptr;
     const bool hasWork = pointCount(group_.rows, kSymbolicExtent) >= threads * 16;
-    x.width = knobs_.choose("width_x", isLight && hasWork ? std::min<int64_t>(divisor, 4) : 1, powersOfTwo(1, code_->has(kHasLoop) ? 1 : divisor));
+    x.width = knobs_.choose(
+        "width_x", isLight && hasWork ? std::min<int64_t>(divisor, isSoftware_ && transposed == nullptr ? 8 : 4) : 1,
+        powersOfTwo(1, code_->has(kHasLoop) ? 1 : divisor));
     if (second != nullptr)
-      y.width = knobs_.choose("width_y", hasWork ? dividingWidth(y.dims[0].extent, 4) : 1, powersOfTwo(1, dividingWidth(y.dims[0].extent, 16)));
+      y.width = knobs_.choose("width_y", hasWork ? dividingWidth(y.dims[0].extent, fillsCacheLines ? 16 : 4) : 1,
+                              powersOfTwo(1, dividingWidth(y.dims[0].extent, 16)));
     const int64_t alongX = second != nullptr && !isSoftware_ ? (transposed != nullptr ? 8 : 32) : threads;
-    chooseThreads(alongX, threads / alongX);
+    chooseThreads(fillsCacheLines ? 4 : alongX, fillsCacheLines ? 16 : threads / alongX);
     // Starting a workgroup costs a software driver as much as many elements do.
     const int64_t tiles = ceilDiv(lengthOf(x), x.perGroup());
-    const int64_t usual = !isLight ? 1 : isSoftware_ ? (transposed != nullptr ? 2 : 32) : x.width == 1 ? 4 : 1;
+    const int64_t usual = !isLight || fillsCacheLines ? 1 : isSoftware_ ? 32 : x.width == 1 ? 4 : 1;
     const int64_t groups = ceilDiv(tiles, knobs_.choose("repeats", usual, powersOfTwo(1, 64)));
     shape_.repeats = ceilDiv(tiles, std::max<int64_t>(groups, 1));
   }
@@ -140,13 +167,17 @@ private:
   std::pair<int64_t, int64_t> softwareTile() const {
     constexpr double kGather = 24;
     constexpr double kSharedLoad = 4;
+    // Unrolled taps give each total several updates between spills, so a convolution can afford more of them.
+    const int64_t mostTotals = group_.steps[0].columns.size() > 1 ? 128 : 64;
     std::pair<int64_t, int64_t> best{1, 1};
     double least = std::numeric_limits<double>::infinity();
     for (int64_t across = 1; across <= 8; ++across) {
       for (const int64_t down : powersOfTwo(1, 32)) {
-        const auto padded = static_cast<double>(roundUp(lengthOf(shape_.x), 8 * across)) * static_cast<double>(roundUp(lengthOf(shape_.y), down));
-        const double cost = padded * (1 + kGather / static_cast<double>(down) + kSharedLoad / static_cast<double>(across));
-        if (across * down <= 128 && (areConstant(shape_.x.dims) || across <= 4) && cost < least) {
+        const auto padded = static_cast<double>(roundUp(lengthOf(shape_.x), 8 * across)) *
+                            static_cast<double>(roundUp(lengthOf(shape_.y), down));
+        const double cost =
+            padded * (1 + kGather / static_cast<double>(down) + kSharedLoad / static_cast<double>(across));
+        if (across * down <= mostTotals && (areConstant(shape_.x.dims) || across <= 4) && cost < least) {
           least = cost;
           best = {across, down};
         }
@@ -169,14 +200,16 @@ private:
     for (TileAxis* axis : {&x, &y}) {
       const std::vector<Expr> operands = operandsIgnoring(value, axis->dims[0].var);
       widen(*axis, [&](const Dim& outer) {
-        const bool fitsBadly = lengthOf(*axis) < (isSoftware_ ? 32 : 256) && lengthOf(*axis) % (isSoftware_ ? 8 : 64) != 0;
+        const bool fitsBadly =
+            lengthOf(*axis) < (isSoftware_ ? 32 : 256) && lengthOf(*axis) % (isSoftware_ ? 8 : 64) != 0;
         return fitsBadly && std::ranges::none_of(operands, [&](Expr operand) { return usesVar(operand, outer.var); });
       });
     }
     const bool isDesktop = target_.hardware == Hardware::Desktop;
     const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= 1 << 21;
     const auto [across, down] = isSoftware_ ? softwareTile()
-                                            : std::pair(atMostNeeded(isLarge ? 8 : 4, lengthOf(x) / 8), atMostNeeded(isLarge ? 8 : 4, lengthOf(y) / 4));
+                                            : std::pair(atMostNeeded(isLarge ? 8 : 4, lengthOf(x) / 8),
+                                                        atMostNeeded(isLarge ? 8 : 4, lengthOf(y) / 4));
     setTile(x, knobs_.choose("tile_x", across, {1, 2, 3, 4, 6, 7, 8}), isSoftware_);
     setTile(y, knobs_.choose("tile_y", down, powersOfTwo(1, 32)), isSoftware_);
     chooseThreads(isSoftware_ ? 8 : 16, isSoftware_ ? 1 : isDesktop ? 16 : 4);
@@ -185,7 +218,8 @@ private:
     for (const auto& [along, kept] : {std::pair(&x, &y), std::pair(&y, &x)})
       for (const Expr operand : sharedOperands(value, *along))
         bytesForAStep += (kept->perGroup() + 4) * std::max(operand->type.bytes(), 4);
-    std::vector<int64_t> depths = powersOfTwo(4, std::min<int64_t>(target_.maxSharedBytes / std::max<int64_t>(bytesForAStep, 1), 32));
+    std::vector<int64_t> depths =
+        powersOfTwo(4, std::min<int64_t>(target_.maxSharedBytes / std::max<int64_t>(bytesForAStep, 1), 32));
     // Mobile GPUs keep shared memory in the same cache as everything else.
     const int64_t usual = isDesktop && !depths.empty() ? std::min<int64_t>(depths.back(), 16) : 0;
     depths.push_back(0);
@@ -205,10 +239,14 @@ private:
 
 std::vector<Expr> sharedOperands(Expr value, const TileAxis& along) {
   std::vector<Expr> operands = operandsIgnoring(value, along.dims.back().var);
-  std::erase_if(operands, [&](Expr operand) { return std::ranges::any_of(along.dims, [&](const Dim& dim) { return usesVar(operand, dim.var); }); });
+  std::erase_if(operands, [&](Expr operand) {
+    return std::ranges::any_of(along.dims, [&](const Dim& dim) { return usesVar(operand, dim.var); });
+  });
   return operands;
 }
 
-TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs) { return ShapeChooser(context, group, knobs).choose(); }
+TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs) {
+  return ShapeChooser(context, group, knobs).choose();
+}
 
 } // namespace tirc::scheduling

@@ -22,7 +22,8 @@ struct Tuning {
   /// A wish that is not among the options is ignored, so no set of wishes can make a schedule wrong.
   int64_t choose(std::string name, int64_t usual, std::vector<int64_t> options) {
     const auto wish = wishes.find(name);
-    const int64_t chosen = wish != wishes.end() && std::ranges::count(options, wish->second) != 0 ? wish->second : usual;
+    const int64_t chosen =
+        wish != wishes.end() && std::ranges::count(options, wish->second) != 0 ? wish->second : usual;
     asked.push_back({std::move(name), chosen, std::move(options)});
     return chosen;
   }

@@ -15,7 +15,10 @@ public:
   explicit Definer(PassContext& context) : FactRewriter(context.b), fastMath_(context.fastMath) {}
 
 private:
-  using FactRewriter::visit;
+  /// The host works out a launch's extents, and nothing may stand between a kernel's axes.
+  Stmt visit(Stmt s) override {
+    return s->isThreadLoop() ? b.withChildren(s, {rewriteLoopBody(s->body(), s->var(), s->extent())}) : descend(s);
+  }
 
   Expr share(Expr value) {
     if (value->size <= 8 && !value->has(kIsStateful))

@@ -10,8 +10,11 @@ namespace {
 class Eliminator : public Rewriter {
 public:
   /// With `loadsOnly`, index arithmetic is left in place, where later passes can still see its alignment.
-  Eliminator(Builder& builder, const Function& kernel, bool loadsOnly) : Rewriter(builder), noAlias_(kernel.noAlias), loadsOnly_(loadsOnly) {
-    forEachAccess(kernel.body, [&](const Access& access) { access.writes ? void(everWritten_.insert(storageOf(access.buffer))) : void(); });
+  Eliminator(Builder& builder, const Function& kernel, bool loadsOnly)
+      : Rewriter(builder), noAlias_(kernel.noAlias), loadsOnly_(loadsOnly) {
+    forEachAccess(kernel.body, [&](const Access& access) {
+      access.writes ? void(everWritten_.insert(storageOf(access.buffer))) : void();
+    });
   }
 
   Stmt run(Stmt body) {
@@ -37,9 +40,9 @@ private:
 
   void noteWrites(Stmt s) {
     if (s->has(kHasBarrier | kHasAllreduce))
- lastBarrier_ = ++time_;
- if (s->has(kHasCall))
- lastCall_ = ++time_;
+      lastBarrier_ = ++time_;
+    if (s->has(kHasCall))
+      lastCall_ = ++time_;
     forEachAccess(s, [&](const Access& access) {
       access.writes ? void(lastWrite_[storageOf(access.buffer)] = ++time_) : void();
     });
@@ -49,8 +52,10 @@ private:
     bool holds = true;
     forEachAccess(e, [&](const Access& access) {
       const auto written = lastWrite_.find(storageOf(access.buffer));
-      const bool othersMayWrite = access.buffer->scope != Scope::Local && everWritten_.contains(storageOf(access.buffer));
- holds &= lastCall_ <= since && (lastBarrier_ <= since || !othersMayWrite) && (written == lastWrite_.end() || written->second <= since);
+      const bool othersMayWrite =
+          access.buffer->scope != Scope::Local && everWritten_.contains(storageOf(access.buffer));
+      holds &= lastCall_ <= since && (lastBarrier_ <= since || !othersMayWrite) &&
+               (written == lastWrite_.end() || written->second <= since);
     });
     return holds;
   }
@@ -124,7 +129,7 @@ private:
   }
 
   bool noAlias_;
- bool loadsOnly_;
+  bool loadsOnly_;
   bool isBinding_ = false;
   bool isGuarded_ = false;
   bool isFrozen_ = false;
@@ -135,16 +140,19 @@ private:
   size_t next_ = 0;
   VarMap<uint64_t> lastWrite_;
   uint64_t lastBarrier_ = 0;
- uint64_t lastCall_ = 0;
- VarSet everWritten_;
+  uint64_t lastCall_ = 0;
+  VarSet everWritten_;
   uint64_t time_ = 0;
 };
 
 } // namespace
 
 void eliminateCommonSubexpressions(Function& kernel, PassContext& context) {
-  kernel.body = Eliminator(context.b, kernel, false).run(kernel.body); }
+  kernel.body = Eliminator(context.b, kernel, false).run(kernel.body);
+}
 
-void reuseLoadedValues(Function& kernel, PassContext& context) { kernel.body = Eliminator(context.b, kernel, true).run(kernel.body); }
+void reuseLoadedValues(Function& kernel, PassContext& context) {
+  kernel.body = Eliminator(context.b, kernel, true).run(kernel.body);
+}
 
 } // namespace tirc

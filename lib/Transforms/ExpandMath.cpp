@@ -81,7 +81,8 @@ public:
   explicit MathExpander(PassContext& context) : Rewriter(context.b, kHasMath), fastMath_(context.fastMath) {}
 
 private:
-  using Rewriter::visit;
+  /// The host works out a launch's extents.
+  Stmt visit(Stmt s) override { return s->isThreadLoop() ? b.withChildren(s, {rewrite(s->body())}) : rewriteParts(s); }
 
   Expr visit(Expr e) override {
     e = rewriteParts(e);

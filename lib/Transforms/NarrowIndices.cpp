@@ -93,7 +93,10 @@ private:
     if (e->type.bits < 64 || !e->type.isInteger())
       return b.cast(kInt32, e);
     switch (e->op) {
-    case Op::Cast: return e->args[0]->type.isFloat() ? b.cast(kInt32, e) : low(e->args[0]);
+    case Op::Cast:
+      if (e->args[0]->type.isFloat())
+        return b.cast(kInt32, facts.bounds(e).fits(kInt32) ? e->args[0] : e);
+      return low(e->args[0]);
     case Op::Add:
     case Op::Sub:
     case Op::Mul:

@@ -34,6 +34,7 @@ void promoteAccumulators(Function& kernel, PassContext& context);
 void unrollLoops(Function& kernel, PassContext& context);
 void reuseSharedMemory(Function& kernel, PassContext& context);
 
+void speculateLoads(Function& kernel, PassContext& context);
 void reuseLoadedValues(Function& kernel, PassContext& context);
 void expandMath(Function& kernel, PassContext& context);
 void lowerAtomics(Function& kernel, PassContext& context);

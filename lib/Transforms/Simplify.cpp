@@ -3,8 +3,10 @@
 
 namespace tirc {
 
-void simplify(Function& function, PassContext& context) { Simplifier simplifier(context.b);
- simplifier.learnParameters(function);
- function.body = simplifier.rewrite(function.body); }
+void simplify(Function& function, PassContext& context) {
+  Simplifier simplifier(context.b);
+  simplifier.learnParameters(function);
+  function.body = simplifier.rewrite(function.body);
+}
 
 } // namespace tirc

@@ -142,9 +142,13 @@ private:
   }
 
   const Buffer* vectorsOf(const Buffer* buffer) {
+    // A software driver pays for each component that it moves, whatever its size.
+    const bool asWords =
+        target_.hardware == Hardware::Software && target_.has(Feature::Int64) && buffer->scope == Scope::Global;
     const auto [view, isNew] = views_.try_emplace(buffer);
     if (isNew)
-      view->second = retyped(b, buffer, buffer->type.withLanes(kLanes));
+      view->second = retyped(
+          b, buffer, asWords ? kUInt64.withLanes(buffer->type.bits * kLanes / 64) : buffer->type.withLanes(kLanes));
     vectorStorage_.insert(buffer->data);
     return view->second;
   }
@@ -183,7 +187,8 @@ private:
         if (next->isStore || !next->isWhole())
           continue;
         next->loaded = b.var(next->buffer->name, next->buffer->type.withLanes(kLanes));
-        code.push_back(b.let(next->loaded, b.load(vectorsOf(next->buffer), {next->position})));
+        code.push_back(
+            b.let(next->loaded, b.reinterpret(next->loaded->type, b.load(vectorsOf(next->buffer), {next->position}))));
       }
       code.push_back(mergeStore(rewrite(run[at_]), stores[at_]));
     }
@@ -197,7 +202,8 @@ private:
     const Stmt held = b.let(value, s->value());
     return at_ != group.last ? held
                              : b.seq({held, b.store(vectorsOf(group.buffer), {group.position},
-                                                    b.apply(Op::Vector, Exprs(group.values)))});
+                                                    b.reinterpret(vectorsOf(group.buffer)->type,
+                                                                  b.apply(Op::Vector, Exprs(group.values))))});
   }
 
   const Function& kernel_;

@@ -87,7 +87,7 @@ private:
     if (e->op == Op::Cast)
       return convert(args[0], from, e->type);
     if (e->op == Op::Reinterpret)
-      return from.bits < 32 ? decode(encode(args[0], from), e->type) : b.withArgs(e, args);
+      return from.bits < 32 && !from.isVector() ? decode(encode(args[0], from), e->type) : b.withArgs(e, args);
     if (heldAs(e->type) == e->type)
       return b.withArgs(e, args);
     switch (e->op) {

@@ -12,7 +12,8 @@ inline std::vector<double> timeCalls(Invocation& invocation, int least, int most
   using Clock = std::chrono::steady_clock;
   invocation.run();
   std::vector<double> times;
-  for (const Clock::time_point end = Clock::now() + patience; std::ssize(times) < least || (std::ssize(times) < most && Clock::now() < end);) {
+  for (const Clock::time_point end = Clock::now() + patience;
+       std::ssize(times) < least || (std::ssize(times) < most && Clock::now() < end);) {
     const Clock::time_point start = Clock::now();
     invocation.run();
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());

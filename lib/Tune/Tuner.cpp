@@ -16,7 +16,8 @@ constexpr int kPairsWithoutGain = 200;
 
 class Search {
 public:
-  Search(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter, const std::function<bool(const TuningProgress&)>& report)
+  Search(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
+         const std::function<bool(const TuningProgress&)>& report)
       : module_(module), options_(std::move(options)), inputs_(inputs), adapter_(adapter), report_(report) {
     options_.remark = nullptr;
   }
@@ -145,8 +146,9 @@ bool agreeClosely(const HostTensor& actual, const HostTensor& expected) {
   return true;
 }
 
-TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
-                    const Choices& start, const std::function<bool(const TuningProgress&)>& report) {
+TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs,
+                    const vulkan::Adapter& adapter, const Choices& start,
+                    const std::function<bool(const TuningProgress&)>& report) {
   return Search(module, std::move(options), inputs, adapter, report).run(start);
 }
 

@@ -17,8 +17,9 @@ struct TuningProgress {
 
 /// Searches the schedule's choices for one entry, changing one at a time and then in pairs. A candidate counts only if
 /// its outputs match those of the default schedule. `report` hears of each one, and ends the search by giving false.
-TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
-                    const Choices& start, const std::function<bool(const TuningProgress&)>& report);
+TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs,
+                    const vulkan::Adapter& adapter, const Choices& start,
+                    const std::function<bool(const TuningProgress&)>& report);
 
 /// Whether two results can differ just by the order of a reduction's steps.
 bool agreeClosely(const HostTensor& actual, const HostTensor& expected);

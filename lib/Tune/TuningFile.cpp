@@ -20,7 +20,8 @@ TuningFile TuningFile::fromJson(std::string_view text) {
       fail("the tuning file has format version {}, and this tirc reads version {}", version, kFormatVersion);
     TuningFile file;
     for (const auto& record : json.at("records"))
-      file.records.push_back({record.at("function"), record.at("kernel"), record.at("device"), record.at("best_ms"), record.at("choices")});
+      file.records.push_back({record.at("function"), record.at("kernel"), record.at("device"), record.at("best_ms"),
+                              record.at("choices")});
     return file;
   } catch (const nlohmann::json::exception& error) {
     fail("this is not a tuning file: {}", error.what());
@@ -31,12 +32,17 @@ std::string TuningFile::toJson() const {
   using Json = nlohmann::ordered_json;
   Json json{{"version", kFormatVersion}, {"records", Json::array()}};
   for (const Record& record : records)
-    json["records"].push_back({{"function", record.function}, {"kernel", record.kernel}, {"device", record.device}, {"best_ms", record.milliseconds}, {"choices", record.choices}});
+    json["records"].push_back({{"function", record.function},
+                               {"kernel", record.kernel},
+                               {"device", record.device},
+                               {"best_ms", record.milliseconds},
+                               {"choices", record.choices}});
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 void TuningFile::put(Record record) {
-  std::erase_if(records, [&](const Record& other) { return other.kernel == record.kernel && other.device == record.device; });
+  std::erase_if(records,
+                [&](const Record& other) { return other.kernel == record.kernel && other.device == record.device; });
   records.push_back(std::move(record));
 }
 

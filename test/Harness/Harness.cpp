@@ -8,6 +8,7 @@
 #include "Runtime/Vulkan/VulkanExecutor.h"
 
 #include <cmath>
+#include <cstdlib>
 
 namespace tirc::test {
 namespace {
@@ -145,6 +146,11 @@ size_t occurrences(std::string_view text, std::string_view part) {
   for (size_t at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
     ++count;
   return count;
+}
+
+uint32_t repetitions(uint32_t usual) {
+  const char* wanted = std::getenv("TIRC_SEEDS");
+  return wanted != nullptr ? static_cast<uint32_t>(std::stoul(wanted)) : usual;
 }
 
 std::vector<std::filesystem::path> filesIn(std::string_view folder, std::string_view extension) {

@@ -52,6 +52,9 @@ size_t occurrences(std::string_view text, std::string_view part);
 
 #define CHECK_REFUSED(expression, part) CHECK_CONTAINS(tirc::test::errorOf([&] { expression; }), part)
 
+/// How many seeds a property test tries: `usual`, or $TIRC_SEEDS for a longer search.
+uint32_t repetitions(uint32_t usual);
+
 std::vector<std::filesystem::path> filesIn(std::string_view folder, std::string_view extension);
 
 } // namespace tirc::test

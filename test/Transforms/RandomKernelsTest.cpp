@@ -1,6 +1,5 @@
 #include "Harness/Case.h"
 
-#include <cstdlib>
 #include <random>
 
 namespace tirc::test {
@@ -107,9 +106,7 @@ private:
 } // namespace
 
 TEST_CASE("random kernels mean the same after lowering", "[Transforms]") {
-  const char* wanted = std::getenv("TIRC_RANDOM_KERNELS"); // NOLINT(concurrency-mt-unsafe)
-  const uint32_t count = wanted != nullptr ? static_cast<uint32_t>(std::stoul(wanted)) : 60;
-  for (uint32_t seed = 0; seed < count; ++seed) {
+  for (uint32_t seed = 0; seed < repetitions(60); ++seed) {
     const std::string text = Generator(seed).kernel();
     INFO("seed " << seed << ":\n" << text);
     const Case kernel(text);

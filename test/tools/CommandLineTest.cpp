@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <random>
+#include <sstream>
 
 namespace tirc::test {
 namespace {
@@ -75,6 +76,23 @@ TEST_CASE("each output form is written", "[tools]") {
       "main_kernel");
 }
 
+TEST_CASE("a schedule is printed, edited or tuned, and then used", "[tools]") {
+  const Shell shell;
+  const std::string run = "tirc run examples/softmax.tir --arg X=examples/x.npy";
+  const std::string expected = shell.output(run);
+  CHECK(shell.output("tirc opt examples/softmax.tir --passes schedule | tirc run - --arg X=examples/x.npy") ==
+        expected);
+  CHECK_CONTAINS(shell.output("tirc tune examples/softmax.tir --arg n=512 --tuning best.json --seconds 0.01"),
+                 "schedules tried");
+  CHECK(shell.output(run + " --tuning best.json") == expected);
+  CHECK(shell.read("stderr").empty());
+  CHECK_CONTAINS(shell.output("tirc examples/saxpy.tir --tuning best.json -o out.spv 2>&1"),
+                 "nothing in it was tuned for this source");
+  shell.write("notes", "mine");
+  CHECK(shell.run("tirc tune examples/softmax.tir --arg n=512 --tuning notes") == 1);
+  CHECK(shell.read("notes") == "mine");
+}
+
 TEST_CASE("bad input exits with 1 and leaves an earlier output as it was", "[tools]") {
   const Shell shell;
   shell.write("out", "earlier");
@@ -96,6 +114,16 @@ TEST_CASE("bad usage exits with 2", "[tools]") {
   for (const char* command : {"tirc", "tirc examples/saxpy.tir", "tirc --nonsense", "tirc run", "tirc opt",
                               "tirc run x --arg 5", "tirc run x --device gpu"})
     CHECK(shell.run(command) == 2);
+}
+
+TEST_CASE("the commands in the manual work", "[tools]") {
+  for (const char* page : {"docs/commands.md", "docs/scheduling.md"}) {
+    const Shell shell;
+    std::istringstream lines(readFile(fmt::format("{}/{}", TIRC_SOURCE_DIR, page)));
+    for (std::string line; std::getline(lines, line);)
+      if (line.starts_with("tirc "))
+        CHECK(shell.run(line) == 0);
+  }
 }
 
 TEST_CASE("every example runs, and prints what the reference executor does", "[tools]") {

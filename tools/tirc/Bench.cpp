@@ -20,7 +20,8 @@ nlohmann::ordered_json measure(Session& session, int repeats) {
     fail("the reference executor checks results and is not for timing; choose a Vulkan device");
   invocation->call();
   session.saveOutputs();
-  const std::vector<double> times = repeats > 0 ? timeCalls(*invocation, repeats, repeats, {}) : timeCalls(*invocation, 3, 100, std::chrono::milliseconds(500));
+  const std::vector<double> times = repeats > 0 ? timeCalls(*invocation, repeats, repeats, {})
+                                                : timeCalls(*invocation, 3, 100, std::chrono::milliseconds(500));
   std::map<size_t, std::chrono::nanoseconds> best = invocation->profile();
   for (size_t round = 0; round < std::min<size_t>(times.size() / 4, 4); ++round)
     for (const auto& [kernel, time] : invocation->profile())
@@ -28,7 +29,7 @@ nlohmann::ordered_json measure(Session& session, int repeats) {
   auto kernels = nlohmann::ordered_json::array();
   for (const auto& [kernel, time] : best)
     kernels.push_back({{"name", session.program.plan.kernels[kernel].name}, {"best_ms", Milliseconds(time).count()}});
-  return {{"entry", session.signature.name}, {"device", session.deviceName()},         {"calls", times.size()},
+  return {{"entry", session.signature.name}, {"device", session.deviceName()},       {"calls", times.size()},
           {"best_ms", times.front()},        {"median_ms", times[times.size() / 2]}, {"kernels", kernels}};
 }
 

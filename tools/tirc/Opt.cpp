@@ -35,8 +35,7 @@ void opt(const Options& options) {
       fmt::print(stderr, "{:10.3f} ms  {}\n", std::chrono::duration<double, std::milli>(time).count(), pass.name);
     verify(module);
   };
-  writeFile(options.output, print(runPasses(source.module,
-                                            passes, settings)));
+  writeFile(options.output, print(runPasses(source.module, passes, settings)));
 }
 
 } // namespace

@@ -65,7 +65,9 @@ void SourceOptions::declare(CLI::App& command) {
 CompileOptions SourceOptions::forCompiler() const {
   CompileOptions options{
       .entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
-  options.remark = [place = name()](Location where, const std::string& text) { fmt::print(stderr, "{}:{}:{}: remark: {}\n", place, where.line, where.column, text); };
+  options.remark = [place = name()](Location where, const std::string& text) {
+    fmt::print(stderr, "{}:{}:{}: remark: {}\n", place, where.line, where.column, text);
+  };
   if (!target.empty())
     options.target = Target::parse(target);
   for (const std::string& definition : definitions) {
@@ -75,7 +77,8 @@ CompileOptions SourceOptions::forCompiler() const {
   return options;
 }
 
-Prepared::Prepared(const SourceOptions& options, std::string_view bytes, const std::function<std::optional<Target>()>& device)
+Prepared::Prepared(const SourceOptions& options, std::string_view bytes,
+                   const std::function<std::optional<Target>()>& device)
     : settings(options.forCompiler()), module(parse(bytes, options.name())) {
   if (device)
     settings.entry = findEntry(module, settings.entry).name;
@@ -88,9 +91,11 @@ Prepared::Prepared(const SourceOptions& options, std::string_view bytes, const s
     return;
   const std::string aim = settings.target ? settings.target->name : "";
   const std::string text = readFile(tuningFile, kMaxSourceBytes);
-  const std::optional<Choices> choices = inFile(tuningFile, [&] { return TuningFile::fromJson(text); }).choicesFor(module, aim);
+  const std::optional<Choices> choices =
+      inFile(tuningFile, [&] { return TuningFile::fromJson(text); }).choicesFor(module, aim);
   if (!choices)
-    fmt::print(stderr, "{}: remark: nothing in it was tuned for this source {}\n", tuningFile, aim.empty() ? "without a device; give the device's file as --target" : "on " + aim);
+    fmt::print(stderr, "{}: remark: nothing in it was tuned for this source {}\n", tuningFile,
+               aim.empty() ? "without a device; give the device's file as --target" : "on " + aim);
   tuning.wishes = choices.value_or(Choices());
   settings.tuning = &tuning;
 }

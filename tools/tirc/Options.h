@@ -10,7 +10,7 @@ struct SourceOptions {
   void declare(CLI::App& command);
   /// Has a target only if one was given.
   [[nodiscard]] CompileOptions forCompiler() const;
-  
+
   [[nodiscard]] std::string read() const;
   /// What errors call the file.
   [[nodiscard]] std::string name() const { return file == "-" ? "<stdin>" : file; }
@@ -28,7 +28,8 @@ struct SourceOptions {
 /// A source that is parsed and specialized, with the settings to compile it by.
 struct Prepared {
   /// To run on `device`, if one is given: then one entry is chosen, and the target is cut down to the device.
-  Prepared(const SourceOptions& options, std::string_view bytes, const std::function<std::optional<Target>()>& device = nullptr);
+  Prepared(const SourceOptions& options, std::string_view bytes,
+           const std::function<std::optional<Target>()>& device = nullptr);
   Prepared(const Prepared&) = delete;
   Prepared& operator=(const Prepared&) = delete;
   ~Prepared() = default;

@@ -152,10 +152,12 @@ std::optional<Scalar> Session::runOnReference() {
 void Session::generateInputs() {
   std::mt19937 random; // NOLINT(bugprone-random-generator-seed): the same inputs each time.
   for (size_t position = 0; position < bindings.tensors.size(); ++position) {
-    HostTensor* tensor = wasGiven_[position] || !signature.parameters[position].isRead ? nullptr : bindings.tensors[position].get();
+    HostTensor* tensor =
+        wasGiven_[position] || !signature.parameters[position].isRead ? nullptr : bindings.tensors[position].get();
     for (size_t i = 0; tensor != nullptr && i < tensor->size(); ++i) {
       const auto bits = static_cast<uint32_t>(random());
-      tensor->set(i, tensor->type.isFloat() ? Scalar::ofFloat(tensor->type, bits * 0x1p-31 - 1) : Scalar::ofInt(tensor->type, bits & 1U));
+      tensor->set(i, tensor->type.isFloat() ? Scalar::ofFloat(tensor->type, bits * 0x1p-31 - 1)
+                                            : Scalar::ofInt(tensor->type, bits & 1U));
     }
   }
 }

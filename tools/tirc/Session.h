@@ -41,7 +41,8 @@ public:
     try {
       return work();
     } catch (Error& error) {
-      (source ? *source->module.source : Source{error.location.line != 0 ? program.plan.sourceName : name_}).annotate(error);
+      (source ? *source->module.source : Source{error.location.line != 0 ? program.plan.sourceName : name_})
+          .annotate(error);
       throw;
     }
   }
@@ -49,7 +50,7 @@ public:
   Program program;
   Signature signature;
   Bindings bindings;
-  std::optional<Prepared> source; ///< Absent for a compiled program.
+  std::optional<Prepared> source;         ///< Absent for a compiled program.
   std::optional<vulkan::Adapter> adapter; ///< Absent for the reference executor.
 
 private:

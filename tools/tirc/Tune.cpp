@@ -26,7 +26,8 @@ TuningFile readIfPresent(const std::string& path) {
 void showProgress(const TuningProgress& progress, double fraction) {
   constexpr size_t kWidth = 30;
   const auto filled = static_cast<size_t>(std::min(fraction, 1.0) * kWidth);
-  fmt::print(stderr, "\r[{:{}}] {} tried, best {:.3f} ms ", std::string(filled, '#'), kWidth, progress.tried, progress.bestMilliseconds);
+  fmt::print(stderr, "\r[{:{}}] {} tried, best {:.3f} ms ", std::string(filled, '#'), kWidth, progress.tried,
+             progress.bestMilliseconds);
 }
 
 void tuneEntry(Options options) {
@@ -54,10 +55,12 @@ void tuneEntry(Options options) {
       showProgress(progress, fraction);
     return fraction < 1;
   };
-  const TuningProgress result = session.located([&] { return tune(module, session.source->settings, session.bindings, *session.adapter, start, report); });
+  const TuningProgress result = session.located(
+      [&] { return tune(module, session.source->settings, session.bindings, *session.adapter, start, report); });
   if (showsBar)
     fmt::print(stderr, "\n");
-  fmt::print("{} on {}: {:.3f} ms, from {:.3f} ms untuned; {} schedules tried, {} rejected\n", entry.name, session.deviceName(), result.bestMilliseconds, result.defaultMilliseconds, result.tried, result.rejected);
+  fmt::print("{} on {}: {:.3f} ms, from {:.3f} ms untuned; {} schedules tried, {} rejected\n", entry.name,
+             session.deviceName(), result.bestMilliseconds, result.defaultMilliseconds, result.tried, result.rejected);
   for (const auto& [name, value] : result.best)
     fmt::print("  {} = {}\n", name, value);
 }
@@ -69,8 +72,12 @@ void addTune(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("tune", "Search schedules on a device, and store the best");
   options->run.declare(command);
   command.remove_option(command.get_option("--out"));
-  command.get_option("--tuning")->description("The file to add the best schedule to, as soon as it is found")->required();
-  command.add_option("--seconds", options->seconds, "How long to search")->check(CLI::PositiveNumber)->capture_default_str();
+  command.get_option("--tuning")
+      ->description("The file to add the best schedule to, as soon as it is found")
+      ->required();
+  command.add_option("--seconds", options->seconds, "How long to search")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   command.callback([options] { tuneEntry(*options); });
 }
 

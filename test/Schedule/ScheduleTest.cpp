@@ -1,0 +1,130 @@
+#include "Harness/Case.h"
+#include "IR/Printer.h"
+#include "Support/System.h"
+
+#include <random>
+
+namespace tirc::test {
+namespace {
+
+constexpr std::array kTargets{"desktop", "mobile", "minimal", "desktop,hardware=software,subgroup_size=8"};
+
+std::string sourceOf(std::string_view name) {
+  return readFile(fmt::format("{}/test/kernels/loops_{}.tir", TIRC_SOURCE_DIR, name));
+}
+
+size_t countSteps(const std::vector<HostStep>& steps, HostStep::Kind kind) {
+  size_t count = 0;
+  for (const HostStep& step : steps)
+    count += (step.kind == kind ? 1 : 0) + countSteps(step.body, kind) + countSteps(step.otherwise, kind);
+  return count;
+}
+
+std::string remarksOn(const std::string& source) {
+  std::string heard;
+  compile(parsed(source), {.remark = [&](Location where, const std::string& text) {
+            heard += fmt::format("{}: {}\n", where.line, text);
+          }});
+  return heard;
+}
+
+} // namespace
+
+TEST_CASE("padding, dequantizing, bias and normalizing cost no kernel and no temporary", "[Schedule]") {
+  for (const char* target : kTargets) {
+    for (const char* name : {"convolution", "quantized", "softmax", "matmul_symbolic"}) {
+      INFO(name << " on " << target);
+      const Plan plan = compile(parsed(sourceOf(name)), aimedAt(target)).plan;
+      REQUIRE(plan.kernels.size() == 1);
+      CHECK(plan.kernels[0].workgroup[0] * plan.kernels[0].workgroup[1] > 1);
+      CHECK(countSteps(plan.entries[0].body, HostStep::Kind::Allocate) == 0);
+    }
+  }
+}
+
+TEST_CASE("schedules follow the target", "[Schedule]") {
+  const auto sharedBytes = [](const char* target) {
+    return compile(parsed(sourceOf("convolution")), aimedAt(target)).plan.kernels[0].sharedBytes;
+  };
+  CHECK(sharedBytes("desktop") > 0);
+  CHECK(sharedBytes("mobile") == 0);
+  CHECK(sharedBytes("desktop,hardware=software") == 0);
+  CHECK_CONTAINS(print(afterPasses(parsed(sourceOf("long_reductions")), {"schedule"})), "partials");
+}
+
+TEST_CASE("a loop that stays serial gets a remark that names the access", "[Schedule]") {
+  const std::string remarks = remarksOn(sourceOf("that_keep_their_order"));
+  CHECK_CONTAINS(remarks, "8: this loop runs on one thread: what one iteration of 'i' stores to Last[Keys[i]]");
+  CHECK_CONTAINS(remarks, "another may read as Keys[i]");
+  CHECK(occurrences(remarks, "\n") == 2);
+  CHECK(remarksOn(sourceOf("stencil_in_time")).empty());
+}
+
+TEST_CASE("any setting of the knobs keeps the meaning, with no race", "[Schedule]") {
+  for (const char* name : {"convolution", "quantized", "softmax", "matmul_symbolic", "stencil_in_time"}) {
+    const Case kernel(sourceOf(name));
+    for (uint32_t seed = 0; seed < 8; ++seed) {
+      std::mt19937 random(seed);
+      Tuning tuning;
+      CompileOptions options = aimedAt(kTargets[seed % kTargets.size()]);
+      options.tuning = &tuning;
+      // One choice may open others.
+      for (int round = 0; round < 2; ++round) {
+        afterPasses(kernel.module, {"schedule"}, options);
+        for (const Tuning::Knob& knob : std::exchange(tuning.asked, {}))
+          if (!knob.options.empty())
+            tuning.wishes.try_emplace(knob.name, knob.options[random() % std::min<size_t>(knob.options.size(), 4)]);
+      }
+      INFO(name << ", seed " << seed << "\n" << print(afterPasses(kernel.module, {"schedule"}, options)));
+      checkSameResults(runOnReference(runPasses(kernel.module, loweringPipeline(true), options), kernel.arguments),
+                       kernel.expected);
+    }
+  }
+}
+
+TEST_CASE("random sequences of loop nests mean the same once scheduled", "[Schedule]") {
+  for (uint32_t seed = 0; seed < repetitions(80); ++seed) {
+    std::mt19937 random(seed);
+    const auto pick = [&](const std::vector<std::string>& options) { return options[random() % options.size()]; };
+    const auto element = [&](const std::vector<std::string>& rows, const std::vector<std::string>& columns) {
+      const std::string buffer = pick({"A", "B", "U", "V"});
+      const std::string row = pick(rows);
+      return random() % 4 == 0 ? fmt::format("{}[{}]", pick({"R", "W"}), row)
+                               : fmt::format("{}[{}, {}]", buffer, row, pick(columns));
+    };
+    std::string body = "U = T.alloc_buffer((n, n), \"int32\")\nV = T.alloc_buffer((n, n), \"int32\")\nW = "
+                       "T.alloc_buffer((n,), \"int32\")\n"
+                       "for i, j in T.grid(n, n):\n  U[i, j] = A[j, i] + 1\nfor i, j in T.grid(n, n):\n  V[i, j] = "
+                       "B[i, j] * 3\nfor i in range(n):\n  W[i] = i\n";
+    for (int nest = 0; nest < 4; ++nest) {
+      const bool isDeep = random() % 4 == 0;
+      const std::string target = element({"i", "i", "i", "j", "n - 1 - i"}, {"j", "j", "j", "i", "0"});
+      const std::string first =
+          element({"i", "i", "j", "T.max(i - 1, 0)"}, {isDeep ? "k" : "j", "j", "i", "(j + 1) % n"});
+      const std::string second = element({isDeep ? "k" : "i", "i", "j"}, {"j", "j", "0"});
+      const std::string form =
+          pick({"{1} + {2}", "{1} - {2}", "{0} + {1} * {2}", "{0} + {1} * {2}", "T.max({0}, {1})", "7"});
+      body += isDeep ? "for i, j, k in T.grid(n, n, n):\n" : "for i, j in T.grid(n, n):\n";
+      body += fmt::format("  {} = {}\n", target, fmt::format(fmt::runtime(form), target, first, second));
+    }
+    body += "for i, j in T.grid(n, n):\n  C[i, j] = U[i, j] + V[i, j] + W[i]";
+    const std::string text =
+        "# args: n=8\n" +
+        function(
+            R"(A: T.Buffer(("n", "n"), "int32"), B: T.Buffer((n, n), "int32"), C: T.Buffer((n, n), "int32"), R: T.Buffer((n,), "int32"))",
+            body);
+    INFO("seed " << seed << ":\n" << text);
+    Case kernel(text);
+    CompileOptions options = aimedAt(kTargets[seed % kTargets.size()]);
+    if (seed % 3 == 0) {
+      options.sizes = {{"n", 8}};
+      kernel.arguments.pop_back();
+      kernel.expected.pop_back();
+    }
+    checkSameResults(runOnReference(runPasses(specialize(kernel.module, options), loweringPipeline(true), options),
+                                    kernel.arguments),
+                     kernel.expected);
+  }
+}
+
+} // namespace tirc::test

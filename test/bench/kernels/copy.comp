@@ -1,0 +1,14 @@
+// groups: 2048 1 1
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+layout(local_size_x = 8) in;
+INPUT(0, A);
+OUTPUT(1, B);
+
+void main() {
+  for (uint i = 0; i < 64; ++i) {
+    uint at = (gl_WorkGroupID.x * 64 + i) * 8 + gl_LocalInvocationID.x;
+    B[at] = A[at];
+  }
+}

@@ -1,0 +1,15 @@
+// groups: 1536 1 1
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "common.glsl"
+layout(local_size_x = 8) in;
+INPUT(0, X);
+INPUT(1, Skip);
+OUTPUT(2, Y);
+
+void main() {
+  for (uint i = 0; i < 64; ++i) {
+    uint at = (gl_WorkGroupID.x * 64 + i) * 8 + gl_LocalInvocationID.x;
+    Y[at] = words(max(floats(X[at]) + floats(Skip[at]), 0));
+  }
+}
