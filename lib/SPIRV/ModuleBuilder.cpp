@@ -142,6 +142,8 @@ FeatureSet ModuleBuilder::addKernel(Id function, std::string_view kernelName, st
   appendInstruction(executionModes_, OpExecutionMode, function, spv::ExecutionMode::LocalSize, workgroup[0],
                     workgroup[1], workgroup[2]);
   functions_.insert(functions_.end(), code.begin(), code.end());
+  // The validator takes quadratic time and memory over built-ins that many kernels share.
+  builtIns_.clear();
   // Either capability is enough to declare the type and convert it.
   if (std::exchange(usedHalfRecently_, false) && !recentFeatures_.has(Feature::Storage16))
     require(Feature::Float16);

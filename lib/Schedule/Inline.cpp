@@ -8,6 +8,7 @@ namespace {
 /// Stages further apart than this are not compared, which keeps the work linear.
 constexpr size_t kReach = 64;
 constexpr int64_t kLargestStage = 8192;
+constexpr uint32_t kLargestProducer = 512;
 constexpr int64_t kSymbolicExtent = 1024;
 
 /// A map read as a function of the element that it stores.
@@ -125,7 +126,7 @@ private:
         size += int64_t{store->size} + e->size * std::ssize(formula.positions);
         distinct.try_emplace(e);
       });
-      if (!isPlain || size > kLargestStage)
+      if (!isPlain || size > kLargestStage || store->size > kLargestProducer)
         return false;
       const int64_t innerTrips = code->has(kHasLoop) ? kSymbolicExtent : 1;
       uses += static_cast<double>(pointCount(joined(stage.parallel, stage.reduced), kSymbolicExtent)) *
