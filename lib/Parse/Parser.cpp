@@ -1,11 +1,36 @@
 #include "Parse/Parser.h"
 
+#include "IR/Declarations.h"
 #include "IR/Verifier.h"
 #include "Parse/Encoding.h"
 #include "Parse/Translator.h"
 #include "Support/Limits.h"
 
 namespace tirc {
+
+namespace {
+
+using Owners = std::array<VarSet, 3>; ///< Storage by the scope that it should have.
+
+void findOwners(Stmt s, Scope owner, Owners& owners) {
+  if (s->kind == StmtKind::Alloc && s->buffer->scope == Scope::Global)
+    owners[static_cast<size_t>(owner)].insert(s->buffer->data);
+  if (s->isThreadLoop())
+    owner = std::max(owner, isBlockAxis(s->loop.axis) ? Scope::Shared : Scope::Local);
+  for (const Stmt child : s->children)
+    if (child->has(kHasAlloc))
+      findOwners(child, owner, owners);
+}
+
+/// A buffer with no scope that is allocated under a thread binding belongs to that workgroup or thread.
+void assignScopes(Builder& b, Function& function) {
+  Owners owners;
+  findOwners(function.body, Scope::Global, owners);
+  for (const Scope scope : {Scope::Shared, Scope::Local})
+    function.body = withScope(b, function.body, scope, owners[static_cast<size_t>(scope)]);
+}
+
+} // namespace
 
 Module parse(std::string_view bytes, std::string name) {
   const auto source = std::make_shared<Source>(Source{std::move(name), {}});
@@ -17,6 +42,8 @@ Module parse(std::string_view bytes, std::string name) {
     Builder builder;
     const Script script = parseScript(source->text, syntaxArena);
     Module module{Translator(script, syntaxArena, builder).translate(), source, {builder.arena()}};
+    for (Function& function : module.functions)
+      assignScopes(builder, function);
     verify(module);
     return module;
   } catch (Error& error) {

@@ -60,7 +60,9 @@ struct Writer {
 
   template <typename T> Writer& operator()(const char* key, const T& value) {
     Json written = write(value);
-    if (!written.is_null() && written != false && written != "" && written != Json::array())
+    const bool isBlank =
+        written.is_string() ? written.get_ref<const std::string&>().empty() : written.is_array() && written.empty();
+    if (!written.is_null() && written != false && !isBlank)
       object[key] = std::move(written);
     return *this;
   }

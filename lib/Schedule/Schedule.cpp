@@ -1,6 +1,7 @@
 #include "Schedule/Schedule.h"
 
 #include "IR/Blocks.h"
+#include "IR/Declarations.h"
 #include "IR/Walk.h"
 #include "Schedule/Extract.h"
 #include "Schedule/Inline.h"
@@ -17,32 +18,6 @@ constexpr uint32_t kHostOnly = kHasThreadLoop | kHasRegion | kHasLaunch | kHasCa
 /// An inner loop with fewer points than this does not pay for a launch on each trip of the loop around it.
 constexpr int64_t kWorthALaunch = 256;
 constexpr int64_t kLargestPrivateBuffer = 16384;
-
-/// Gives every declaration of `storages` another scope.
-class ScopeChanger : public Rewriter {
-public:
-  ScopeChanger(Builder& builder, Scope scope, const VarSet& storages)
-      : Rewriter(builder), scope_(scope), storages_(storages) {}
-
-private:
-  using Rewriter::visit;
-
-  Stmt visit(Stmt s) override {
-    if (!s->declaresBuffer() || !storages_.contains(s->buffer->data))
-      return rewriteParts(s);
-    Buffer moved = *s->buffer;
-    moved.scope = scope_;
-    replace(s->buffer, b.buffer(moved));
-    return s->kind == StmtKind::Alloc ? b.alloc(replacementOf(s->buffer)) : b.view(replacementOf(s->buffer));
-  }
-
-  Scope scope_;
-  const VarSet& storages_;
-};
-
-Stmt withScope(Builder& b, Stmt code, Scope scope, const VarSet& storages) {
-  return storages.empty() ? code : ScopeChanger(b, scope, storages).rewrite(code);
-}
 
 Stmt withoutUnusedAllocations(Builder& b, Stmt code) {
   VarSet used;

@@ -328,10 +328,11 @@ private:
       return alloc;
     std::vector<Window> windows = analysis_.windowsOf(found->second);
     std::vector<Expr> shape;
-    for (const Window& window : windows) {
-      if (window.extent > INT32_MAX)
-        return alloc;
-      shape.push_back(b.integer(window.extent));
+    for (Window& window : windows) {
+      const Expr declared = alloc->buffer->shape[shape.size()];
+      const bool isNoBetter = window.extent > (declared->op == Op::Const ? INT32_MAX : 1 << 16);
+      shape.push_back(isNoBetter ? declared : b.integer(window.extent));
+      window.origin = isNoBetter ? Linear() : window.origin;
     }
     Buffer smaller = *alloc->buffer;
     smaller.shape = shape;

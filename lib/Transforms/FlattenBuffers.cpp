@@ -5,6 +5,9 @@
 namespace tirc {
 namespace {
 
+/// A symbolic extent of shared or local memory that is known to be no larger is allocated in full.
+constexpr int64_t kLargestRoundedExtent = 1 << 16;
+
 class Flattener : public FactRewriter {
 public:
   Flattener(Builder& builder, const Function& function) : FactRewriter(builder), isKernel_(function.isKernel) {}
@@ -37,12 +40,9 @@ private:
     Expr size = b.integer(1, kInt64);
     for (const Expr extent : rewrite(buffer->shape)) {
       const int64_t most = facts.bounds(extent).hi;
-      if (isPrivate && most >= INT32_MAX / 2)
-        fail(b.location,
-             "the size of '{}' must have a constant limit, as it is shared or local memory; fix it with --define",
-             buffer->name);
       // A negative extent must not hide behind another in the product.
-      size = b.mul(size, isPrivate ? b.integer(std::max<int64_t>(most, 1)) : b.binary(Op::Max, extent, int64_t{0}));
+      size = b.mul(size, isPrivate && most <= kLargestRoundedExtent ? b.integer(std::max<int64_t>(most, 1))
+                                                                    : b.binary(Op::Max, extent, int64_t{0}));
     }
     const std::optional<int64_t> constant = constantOf(size);
     return constant && *constant <= INT32_MAX && *constant >= 0 ? b.integer(*constant) : size;

@@ -23,6 +23,7 @@ void removeDeadCode(Function& function, PassContext& context);
 void lowerVirtualThreads(Function& kernel, PassContext& context);
 void compactBuffers(Function& kernel, PassContext& context);
 void flattenBuffers(Function& function, PassContext& context);
+void boundAllocations(Module& module, PassContext& context);
 void scalarizeVectors(Function& function, PassContext& context);
 void lowerShuffles(Function& kernel, PassContext& context);
 void narrowIndices(Module& module, PassContext& context);

@@ -16,6 +16,7 @@ constexpr int kPairsWithoutGain = 200;
 
 class Search {
 public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the same search each time.
   Search(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
          const std::function<bool(const TuningProgress&)>& report)
       : module_(module), options_(std::move(options)), inputs_(inputs), adapter_(adapter), report_(report) {
@@ -122,7 +123,7 @@ private:
   std::vector<Tuning::Knob> knobs_;
   std::vector<std::shared_ptr<HostTensor>> expected_;
   std::set<Words> seen_;
-  std::mt19937 random_; // NOLINT(bugprone-random-generator-seed): the same search each time.
+  std::mt19937 random_;
   bool goesOn_ = true;
 };
 

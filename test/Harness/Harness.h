@@ -45,7 +45,7 @@ size_t occurrences(std::string_view text, std::string_view part);
 
 #define CHECK_CONTAINS(text, part)                                                                                     \
   do {                                                                                                                 \
-    const std::string textToSearch = text;                                                                             \
+    const std::string& textToSearch = text;                                                                            \
     INFO(textToSearch);                                                                                                \
     CHECK(tirc::test::contains(textToSearch, part));                                                                   \
   } while (false)

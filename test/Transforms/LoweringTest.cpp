@@ -39,7 +39,7 @@ TEST_CASE("barriers go only where threads meet", "[Transforms]") {
 }
 
 TEST_CASE("tiles shrink to the part that is in use", "[Transforms]") {
-  CHECK(compile(testKernel("tiled_matmul"), {}).plan.kernels.at(0).sharedBytes == 2 * 8 * 8 * 4);
+  CHECK(compile(testKernel("tiled_matmul"), {}).plan.kernels.at(0).sharedBytes == int64_t{2} * 8 * 8 * 4);
 }
 
 TEST_CASE("int64 indices become 32-bit where that is proved or checked", "[Transforms]") {

@@ -118,6 +118,18 @@ TEST_CASE("functions of one argument keep to their documented accuracy", "[Trans
   }
 }
 
+TEST_CASE("fast math is shorter, and right for everyday arguments", "[Transforms]") {
+  const Module module = parsed(
+      function(R"(X: T.Buffer((4,), "float32"))",
+               "for i in range(4):\n  X[i] = T.sin(X[i]) + T.log(X[i]) * T.pow(X[i], X[i]) + T.Cast(\"int32\", X[i])"));
+  CHECK(compile(module, {.fastMath = true}).code.size() < compile(module, {}).code.size() / 2);
+  const Arguments arguments{tensor(kFloat32, {0.25, 1, 1.5, 3})};
+  const std::vector<double> exact = valuesOf(runOnReference(module, arguments)[0]);
+  const std::vector<double> fast = valuesOf(runOnVulkan(module, arguments, {.fastMath = true})[0]);
+  for (size_t i = 0; i < exact.size(); ++i)
+    CHECK(std::abs(fast[i] - exact[i]) < 1e-3);
+}
+
 TEST_CASE("functions of two arguments keep to their documented accuracy", "[Transforms]") {
   for (const DataType type : floatTypes()) {
     std::vector<double> xs = samples(type, 2);
