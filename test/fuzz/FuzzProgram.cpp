@@ -56,7 +56,7 @@ void exercise(Program& program) {
 /// The checksum would stop nearly every mutation, so this takes the plan and the code without it.
 Program unchecked(std::string_view bytes) {
   Words code(bytes.size() / 4);
-  std::copy_n(bytes.data(), 4 * code.size(), reinterpret_cast<char*>(code.data()));
+  bytes.copy(reinterpret_cast<char*>(code.data()), 4 * code.size());
   const std::string_view plan = bytes.substr(std::min(bytes.find("{\"version"), bytes.size()));
   return {code, Plan::fromJson(plan.substr(0, plan.find('\0')))};
 }
