@@ -29,13 +29,15 @@ int64_t countStores(Stmt s) {
 
 class Unroller {
 public:
-  explicit Unroller(Builder& builder) : b(builder) {}
+  /// A pragma's budget is meant to hide a GPU's latency. On a software driver the long body only spills registers.
+  explicit Unroller(PassContext& context)
+      : b(context.b), takesPragmas_(context.target.hardware != Hardware::Software) {}
 
   /// `steps` is the hint in force, in stores.
   Stmt run(Stmt s, int64_t steps) {
     if (!s->has(kHasLoop))
       return s;
-    steps = s->loop.unrollSteps != 0 ? s->loop.unrollSteps : steps;
+    steps = s->loop.unrollSteps != 0 && takesPragmas_ ? s->loop.unrollSteps : steps;
     std::vector<Stmt> children;
     for (const Stmt child : s->children)
       children.push_back(run(child, steps));
@@ -91,11 +93,12 @@ private:
   }
 
   Builder& b;
+  bool takesPragmas_;
   int64_t room_ = kMaxInstructions / 2;
 };
 
 } // namespace
 
-void unrollLoops(Function& kernel, PassContext& context) { kernel.body = Unroller(context.b).run(kernel.body, 0); }
+void unrollLoops(Function& kernel, PassContext& context) { kernel.body = Unroller(context).run(kernel.body, 0); }
 
 } // namespace tirc

@@ -7,8 +7,9 @@ INPUT(0, A);
 OUTPUT(1, B);
 
 void main() {
-  for (uint i = 0; i < 64; ++i) {
-    uint at = (gl_WorkGroupID.x * 64 + i) * 8 + gl_LocalInvocationID.x;
-    B[at] = A[at];
+  for (uint i = 0; i < 32; ++i) {
+    uint at = ((gl_WorkGroupID.x * 32 + i) * 8 + gl_LocalInvocationID.x) * 2;
+    [[unroll]] for (uint part = 0; part < 2; ++part)
+      B[at + part] = A[at + part];
   }
 }

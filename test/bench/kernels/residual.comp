@@ -8,8 +8,9 @@ INPUT(1, Skip);
 OUTPUT(2, Y);
 
 void main() {
-  for (uint i = 0; i < 64; ++i) {
-    uint at = (gl_WorkGroupID.x * 64 + i) * 8 + gl_LocalInvocationID.x;
-    Y[at] = words(max(floats(X[at]) + floats(Skip[at]), 0));
+  for (uint i = 0; i < 32; ++i) {
+    uint at = ((gl_WorkGroupID.x * 32 + i) * 8 + gl_LocalInvocationID.x) * 2;
+    [[unroll]] for (uint part = 0; part < 2; ++part)
+      Y[at + part] = words(max(floats(X[at + part]) + floats(Skip[at + part]), 0));
   }
 }
