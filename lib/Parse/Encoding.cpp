@@ -70,10 +70,15 @@ std::string decodeText(std::string_view bytes) {
         text[kept++] = text[i] == '\r' ? '\n' : text[i];
     text.resize(kept);
   }
-  if (const size_t zero = text.find('\0'); zero != std::string::npos) {
-    const auto line = std::ranges::count(std::string_view(text).substr(0, zero), '\n') + 1;
-    fail({static_cast<uint32_t>(line), 1}, "the file is not text: it holds a zero byte");
-  }
+  const auto lineOf = [&](size_t at) {
+    return Location{static_cast<uint32_t>(std::ranges::count(std::string_view(text).substr(0, at), '\n') + 1), 1};
+  };
+  if (const size_t zero = text.find('\0'); zero != std::string::npos)
+    fail(lineOf(zero), "the file is not text: it holds a zero byte");
+  // One in a comment or a string does no harm.
+  if (const size_t colour = text.find("\x1b["); colour != std::string::npos)
+    if (text.find_first_of("#\"'", text.rfind('\n', colour) + 1) > colour)
+      fail(lineOf(colour), "the text holds a terminal's colour codes; save it without them");
   return text;
 }
 

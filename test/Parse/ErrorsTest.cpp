@@ -29,6 +29,8 @@ TEST_CASE("an error gives its place, its cause and the line", "[Parse]") {
   CHECK_CONTAINS(refusal("T.tvm_storage_sync(\"global\")"), "test.tir:3:");
   CHECK_CONTAINS(refusal("break"), "loop");
   CHECK_REFUSED(parsed(""), "error");
+  CHECK_CONTAINS(refusal("\x1b[1mA[0] = 1"), "colour codes");
+  CHECK(refusal("A[0] = 1 # \x1b[1m").empty());
 }
 
 TEST_CASE("nesting is limited, and a long flat chain is not", "[Parse]") {
