@@ -56,8 +56,10 @@ private:
   }
 
   Id pointerTo(const Buffer* buffer, Exprs indices) {
-    const Value index = indices.empty() ? Value{} : emit(indices[0]);
-    return memory_.pointerTo(buffer, indices.empty() ? nullptr : &index);
+    // Unrolling can leave a negative constant in an access that never runs, and SPIR-V forbids even that.
+    const bool isFirst = indices.empty() || (indices[0]->op == Op::Const && indices[0]->scalar().asInt() < 0);
+    const Value index = isFirst ? Value{} : emit(indices[0]);
+    return memory_.pointerTo(buffer, isFirst ? nullptr : &index);
   }
 
   /// A device that can only store a small type has no constants of it.

@@ -14,7 +14,7 @@ public:
   /// The value of each scalar parameter. To be called first, in the entry block.
   VarMap<Value> loadScalars();
   void allocate(const Buffer* buffer);
-  /// `index` is null for rank 0.
+  /// `index` is null for the first element.
   Id pointerTo(const Buffer* buffer, const Value* index);
   /// Whether threads might tell each other anything through buffers.
   [[nodiscard]] bool readsWhatItWrites() const { return readsWhatItWrites_; }
