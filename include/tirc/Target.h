@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tirc/DataType.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,8 +23,11 @@ enum class Feature : uint8_t {
   FloatAtomics,
   SubgroupArithmetic,
   SubgroupShuffle,
+  IntegerDot,
+  MemoryModel,
+  CooperativeMatrix,
 };
-inline constexpr int kFeatureCount = 11;
+inline constexpr int kFeatureCount = 14;
 
 /// The name that target files and `--target` use.
 std::string_view nameOf(Feature feature);
@@ -52,6 +57,17 @@ private:
 /// The kind of hardware to tune for. It never changes what is legal.
 enum class Hardware : uint8_t { Desktop, Mobile, Software };
 
+/// A product of an m by k matrix and a k by n one that a subgroup can do together.
+struct MatrixShape {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  DataType operand;
+  DataType result;
+
+  friend bool operator==(const MatrixShape&, const MatrixShape&) = default;
+};
+
 /// Everything the compiler knows about a device. The defaults are what Vulkan 1.1 guarantees.
 struct Target {
   std::string name = "minimal";
@@ -72,6 +88,7 @@ struct Target {
   int64_t maxPushConstantBytes = 128;
   int64_t maxBuffers = 4;
   int64_t maxBufferBytes = int64_t{1} << 27;
+  std::vector<MatrixShape> matrixShapes;
 
   [[nodiscard]] bool has(Feature feature) const { return features.has(feature); }
   /// Whether a workgroup of this many threads can be made of whole subgroups of a known size.
@@ -79,6 +96,9 @@ struct Target {
     return subgroupSize > 0 && threads % subgroupSize == 0 && threads / subgroupSize <= maxSubgroups &&
            threads <= maxThreadsX;
   }
+
+  /// The largest of `matrixShapes` that has the types of `product` and divides it, if the target can use any.
+  [[nodiscard]] std::optional<MatrixShape> matrixShapeFor(const MatrixShape& product) const;
 
   /// Reads `preset[,field=value...]` or `file.json[,field=value...]`.
   static Target parse(std::string_view description);

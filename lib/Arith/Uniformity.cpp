@@ -4,7 +4,7 @@
 
 namespace tirc {
 
-Uniformity::Uniformity(Stmt kernelBody) {
+Uniformity::Uniformity(Stmt kernelBody, uint8_t axes) : axes_(axes) {
   // Divergence moves backwards only through local memory, one step a round. A long chain is not worth following.
   constexpr int kPatientRounds = 4;
   for (int round = 0;; ++round) {
@@ -44,7 +44,8 @@ bool Uniformity::scan(Stmt s, bool underDivergence, bool sinceLoopStart) {
     return false;
   case StmtKind::For:
   case StmtKind::While: {
-    if (s->isThreadLoop() && isThreadAxis(s->loop.axis) && !isConstant(s->extent(), 1))
+    if (s->isThreadLoop() && isThreadAxis(s->loop.axis) && (axes_ & maskOf(s->loop.axis)) != 0 &&
+        !isConstant(s->extent(), 1))
       divergent_.insert(s->var());
     if (!s->isThreadLoop() && readsDivergent())
       divergentLoops_.insert(s);

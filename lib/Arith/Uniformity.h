@@ -7,7 +7,8 @@ namespace tirc {
 /// Which values may differ between the threads of one workgroup.
 class Uniformity {
 public:
-  explicit Uniformity(Stmt kernelBody);
+  /// Compares only the threads that differ on `axes`, a mask.
+  explicit Uniformity(Stmt kernelBody, uint8_t axes = UINT8_MAX);
 
   [[nodiscard]] bool isDivergent(Expr e) const;
   /// Whether threads that enter a loop together may leave it at different times.
@@ -20,6 +21,7 @@ private:
   bool scan(Stmt s, bool underDivergence, bool sinceLoopStart);
   void markLocalsDivergent(Stmt body);
 
+  uint8_t axes_;
   VarSet divergent_;
   std::unordered_set<Stmt> divergentLoops_;
 };

@@ -17,8 +17,8 @@ Target targetFor(const Module& module, const CompileOptions& options) {
     return *options.target;
   Target target = Target::parse("desktop");
   // Only the source's types may bring in an optional feature.
-  target.features.set(Feature::SubgroupArithmetic, false);
-  target.features.set(Feature::SubgroupShuffle, false);
+  for (const Feature feature : {Feature::SubgroupArithmetic, Feature::SubgroupShuffle, Feature::IntegerDot})
+    target.features.set(feature, false);
   for (const Function& function : module.functions) {
     target.maxThreads = target.maxThreadsX = target.maxThreadsY = std::max(target.maxThreads, function.maxThreads);
     target.maxSharedBytes = std::max(target.maxSharedBytes, function.maxSharedBytes);

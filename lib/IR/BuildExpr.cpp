@@ -20,6 +20,8 @@ uint32_t ownTraits(const ExprNode& node) {
   note(node.op == Op::Load, kHasLoad);
   note(node.op == Op::Call, kHasCall);
   note(node.op == Op::Let, kHasLetExpr);
+  note(node.op == Op::AddressOf, kHasAddress);
+  note(family == OpFamily::Matrix, kHasMatrix);
   note(family == OpFamily::Atomic, kHasAtomic);
   note(family == OpFamily::Collective, kHasCollective);
   note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
@@ -91,6 +93,8 @@ DataType resultType(Op op, Exprs args) {
   if (args.empty())
     return kInt32;
   const OpFamily family = familyOf(op);
+  if (family == OpFamily::Matrix)
+    return kVoid;
   const bool isTest = family == OpFamily::Comparison || family == OpFamily::FloatTest;
   return isTest ? kBool.withLanes(args[0]->type.lanes) : args[0]->type;
 }

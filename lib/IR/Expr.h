@@ -57,8 +57,12 @@ enum Trait : uint32_t {
   kHasLoopExit = 1U << 23U, ///< A break or continue whose loop is outside the statement.
   kHasAlloc = 1U << 24U,
   kHasLoop = 1U << 25U,
+  kHasCooperativeLoop = 1U << 26U,
+  // Of expressions too.
+  kHasAddress = 1U << 27U,
+  kHasMatrix = 1U << 28U,
 
-  kHasEffect = kHasAtomic | kHasCall,
+  kHasEffect = kHasAtomic | kHasCall | kHasMatrix,
   /// The value depends on when, or with which other threads, it is evaluated.
   kIsStateful = kHasLoad | kHasEffect | kHasCollective,
 };

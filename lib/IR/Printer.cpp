@@ -99,7 +99,8 @@ private:
   }
 
   void forLoop(Stmt s) {
-    constexpr std::array kNames{"T.serial", "T.parallel", "T.vectorized", "T.unroll", "T.thread_binding"};
+    constexpr std::array kNames{"T.serial", "T.parallel",       "T.vectorized",
+                                "T.unroll", "T.thread_binding", "T.cooperative"};
     std::string arguments = text(s->extent());
     if (s->isThreadLoop())
       addItem(arguments, "thread=" + quoted(kAxisNames[indexOf(s->loop.axis)]));

@@ -101,7 +101,8 @@ private:
       if (e->op == Op::Call)
         require(checkCall(e->name, e->args, false).returnType == e->type, "call of the wrong type", e);
       return;
-    case OpFamily::Collective: return;
+    case OpFamily::Collective:
+    case OpFamily::Matrix: return;
     case OpFamily::Conversion:
       return require(e->op == Op::Reinterpret ? e->type.bytes() == e->args[0]->type.bytes()
                                               : e->type.lanes == e->args[0]->type.lanes,

@@ -67,11 +67,14 @@ struct Access {
 };
 
 template <typename F> void forEachAccess(Expr root, const F& visit) {
+  Expr onlyRead = nullptr;
   const auto visitNode = [&](Expr e) {
-    if (e->buffer != nullptr)
-      visit(Access{e->buffer, e->indices(), true, e->op != Op::Load});
+    if (e->op == Op::MatrixLoad)
+      onlyRead = e->args[4];
+    else if (e->buffer != nullptr)
+      visit(Access{e->buffer, e->indices(), true, e->op != Op::Load && e != onlyRead});
   };
-  forEachExpr(root, visitNode, kHasLoad | kHasEffect | kHasGlobalAccess | kHasSharedAccess);
+  forEachExpr(root, visitNode, kHasLoad | kHasEffect | kHasAddress);
 }
 
 /// Those of a statement itself, not of its children: the reads, then the store.

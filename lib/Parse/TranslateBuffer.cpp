@@ -14,7 +14,7 @@ Scope scopeNamed(const Value& name) {
     return Scope::Global;
   if (text == "shared" || text == "shared.dyn")
     return Scope::Shared;
-  if (text == "local")
+  if (text == "local" || std::ranges::count(kFragmentScopes, text) != 0)
     return Scope::Local;
   fail(name.location, "the storage scope '{}' is not supported{}", text,
        suggestion(text, std::array<std::string_view, 3>{"global", "shared", "local"}));
@@ -164,7 +164,11 @@ Value Translator::declareBuffer(std::string_view name, const Arguments& args) {
   BufferFields fields = bufferFields(args, 0);
   if (name == "alloc_shared" || name == "alloc_local")
     fields.rest.scope = name == "alloc_shared" ? Scope::Shared : Scope::Local;
-  return fields.rest.data != nullptr ? declareView(fields.describe(), args.location) : allocate(fields.describe());
+  if (fields.rest.data != nullptr)
+    return declareView(fields.describe(), args.location);
+  Value made = allocate(fields.describe());
+  noteScope(made.buffer, args.find(5, "scope"));
+  return made;
 }
 
 Value Translator::allocateRaw(std::string_view name, const Arguments& args) {
@@ -176,6 +180,7 @@ Value Translator::allocateRaw(std::string_view name, const Arguments& args) {
   if (const Syntax* scope = isTable ? nullptr : args.find(2, "scope"))
     description.scope = scopeNamed(evaluate(*scope));
   const Buffer* buffer = allocate(description).buffer;
+  noteScope(buffer, isTable ? nullptr : args.find(2, "scope"));
   if (isTable) {
     const Value table = evaluate(args.at(0, "data"));
     if (!isConstant(size, static_cast<int64_t>(table.asList().size())))

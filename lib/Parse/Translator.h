@@ -152,17 +152,39 @@ private:
   Value callBuiltin(std::string_view name, const Arguments& args);
   [[noreturn]] static void unknownBuiltin(std::string_view name, Location where);
   Value operation(std::string_view name, std::span<const Value> operands, Location where);
-  Value atomic(Op op, std::span<const Value> operands, Location where);
-  Value collective(Op op, std::span<const Value> operands, Location where);
-  Value warpShuffle(std::string_view name, std::span<const Value> operands, Location where);
+
   Value dotProduct(std::span<const Value> operands, Location where);
   Value conversion(std::string_view name, const Arguments& args);
   Value typeLimit(std::string_view name, const Arguments& args);
   Value vector(std::string_view name, const Arguments& args);
   Value namedCall(std::string_view name, const Arguments& args);
   Value helperValue(std::string_view name, const Arguments& args);
-  Value allreduce(std::string_view name, const Arguments& args);
   Value ignored(std::string_view name, const Arguments& args);
+
+  // TranslateCollective.cpp
+  Value atomic(Op op, std::span<const Value> operands, Location where);
+  Value collective(Op op, std::span<const Value> operands, Location where);
+  Value warpShuffle(std::string_view name, std::span<const Value> operands, Location where);
+  Value allreduce(std::string_view name, const Arguments& args);
+
+  // TranslateMatrix.cpp
+  struct FragmentStorage {
+    MatrixUse use;
+    DataType type;
+    std::array<int64_t, 3> shape{}; ///< m, n and k, once a call has named them.
+  };
+  /// Gives the load of the element at a row and a column.
+  using Matrix = std::function<Expr(Expr, Expr)>;
+  void noteScope(const Buffer* storage, const Syntax* scope);
+  FragmentStorage& fragmentStorage(const Syntax& data);
+  std::optional<Value> regionOf(const Syntax& attribute, std::string_view name);
+  Matrix inRegion(const Value& region, bool isTransposed);
+  Matrix inStorage(Expr data, DataType type, Expr offset, Expr stride, bool isTransposed);
+  Matrix fragment(const Syntax& data, const Syntax& number);
+  Matrix matrixInMemory(const Arguments& args, std::array<int64_t, 2> extents);
+  Value fragmentTransfer(std::string_view name, const Arguments& args);
+  Value fragmentProduct(std::string_view name, const Arguments& args);
+  Value matrixOperation(Op op, std::span<const Value> operands, Location where);
 
   const Script& script_;
   Arena& syntaxArena_;
@@ -179,6 +201,7 @@ private:
   VarSet unbound_;
   VarMap<Expr> matched_;
   VarMap<Scope> storageScopes_;
+  VarMap<FragmentStorage> fragments_;
   VarMap<Value> loopRanges_;
   VarMap<Axis> threadAxes_;
 
@@ -199,5 +222,13 @@ private:
 std::optional<int64_t> constantDifference(Expr a, Expr b);
 
 Axis axisNamed(const Value& tag);
+
+inline void requireOperands(std::string_view name, size_t given, size_t wanted, Location where) {
+  if (given != wanted)
+    fail(where, "T.{} takes {} argument{}, but is given {}", name, wanted, wanted == 1 ? "" : "s", given);
+}
+
+/// By MatrixUse.
+inline constexpr std::array<std::string_view, 3> kFragmentScopes{"wmma.matrix_a", "wmma.matrix_b", "wmma.accumulator"};
 
 } // namespace tirc

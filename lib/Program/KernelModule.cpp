@@ -14,12 +14,18 @@ using enum spv::Op;
 
 /// Covers the instructions that tirc emits.
 bool isLiteral(spv::Op op, size_t operand) {
+  if (op == kOpMatrixLoad || op == kOpMatrixStore)
+    return operand >= (op == kOpMatrixLoad ? 5 : 4);
   switch (op) {
+  case OpSDotKHR:
+  case OpUDotKHR: return operand == 4;
+  case OpLoad: return operand >= 3;
   case OpLine:
   case OpTypeInt:
   case OpTypeFloat:
   case OpSelectionMerge: return operand >= 1;
   case OpTypePointer: return operand == 1;
+  case OpStore:
   case OpTypeVector:
   case OpConstant:
   case OpVariable:
@@ -57,7 +63,8 @@ public:
       useOperands(instruction);
     // Declarations refer only to earlier ones.
     for (const Instruction& instruction : std::views::reverse(declarations_))
-      if (instruction.op() >= OpTypeVoid && instruction.op() <= OpVariable && used_.contains(subjectOf(instruction)))
+      if (((instruction.op() >= OpTypeVoid && instruction.op() <= OpVariable) || instruction.op() == kOpTypeMatrix) &&
+          used_.contains(subjectOf(instruction)))
         useOperands(instruction);
     words_.assign(program.code.begin(), program.code.begin() + kHeaderWords);
   }

@@ -96,6 +96,8 @@ struct KernelInterface {
   uint32_t subgroupSize = 0;
   int64_t sharedBytes = 0;
   FeatureSet features;
+  /// The cooperative matrices that it multiplies, if any.
+  std::optional<MatrixShape> matrixShape;
   bool hasLoops = false;
   std::vector<KernelBuffer> buffers;
   std::vector<KernelScalar> scalars;

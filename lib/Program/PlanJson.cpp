@@ -44,11 +44,15 @@ template <typename Io> void fields(Io& io, KernelScalar& scalar) {
   io("name", scalar.name)("type", scalar.type)("offset", scalar.offset);
 }
 
+template <typename Io> void fields(Io& io, MatrixShape& shape) {
+  io("m", shape.m)("n", shape.n)("k", shape.k)("operand", shape.operand)("result", shape.result);
+}
+
 template <typename Io> void fields(Io& io, KernelInterface& kernel) {
   io("name", kernel.name)("workgroup", kernel.workgroup)("subgroup_size", kernel.subgroupSize)("shared_bytes",
                                                                                                kernel.sharedBytes);
   io("features", kernel.features)("has_loops", kernel.hasLoops)("buffers", kernel.buffers)("scalars", kernel.scalars);
-  io("scalar_bytes", kernel.scalarBytes)("scalar_binding", kernel.scalarBinding);
+  io("scalar_bytes", kernel.scalarBytes)("scalar_binding", kernel.scalarBinding)("matrix_shape", kernel.matrixShape);
 }
 
 template <typename Io> void fields(Io& io, Plan& plan) {

@@ -150,6 +150,10 @@ Datum Machine::evaluate(Expr e, Thread& thread, int lane) {
   }
   if (e->isAtomic())
     return atomic(e, thread, lane);
+  if (familyOf(e->op) == OpFamily::Matrix) {
+    executeMatrixOperation(e, thread);
+    return {};
+  }
   if (familyOf(e->op) == OpFamily::Collective)
     return collective(e, thread, lane);
   if (e->op == Op::Reinterpret && e->args[0]->type.lanes != e->type.lanes)

@@ -92,6 +92,7 @@ private:
   void executeLoop(Stmt s, Threads threads);
   void executeBlock(Stmt s, const Threads& threads);
   void executeStore(Stmt s, const Threads& threads);
+  void executeMatrixOperation(Expr e, Thread& thread);
   void executeAlloc(const Buffer* buffer, const Threads& threads);
   void call(const Function& callee, Exprs arguments, const Threads& threads);
   std::pair<Threads, Threads> split(Expr condition, const Threads& threads);

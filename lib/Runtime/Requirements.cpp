@@ -3,6 +3,8 @@
 #include "Support/Diagnostic.h"
 #include "Support/Integers.h"
 
+#include <algorithm>
+
 namespace tirc {
 
 void checkFits(const KernelInterface& kernel, const Target& device) {
@@ -14,6 +16,10 @@ void checkFits(const KernelInterface& kernel, const Target& device) {
       (kernel.subgroupSize != device.subgroupSize || !device.canPinSubgroups(kernel.workgroup[0])))
     fail("kernel '{}' needs subgroups of {}, which {} does not offer; compile it for this device with --target",
          kernel.name, kernel.subgroupSize, device.name);
+  if (const auto& shape = kernel.matrixShape; shape && std::ranges::count(device.matrixShapes, *shape) == 0)
+    fail("kernel '{}' multiplies {}x{}x{} matrices of {}, which {} does not offer; compile it for this device with "
+         "--target",
+         kernel.name, shape->m, shape->n, shape->k, shape->operand.name(), device.name);
   const auto within = [&](int64_t needed, int64_t limit, std::string_view what) {
     if (needed > limit)
       fail("kernel '{}' needs {} {}, which exceeds the limit of {} on {}", kernel.name, needed, what, limit,

@@ -2,6 +2,7 @@
 
 #include "IR/Kernel.h"
 #include "SPIRV/Interface.h"
+#include "SPIRV/Matrices.h"
 #include "SPIRV/Memory.h"
 #include "SPIRV/Operations.h"
 
@@ -14,7 +15,8 @@ class KernelEmitter {
 public:
   /// `file` is 0 for no debug information.
   KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, Id file)
-      : code_(module), memory_(code_, kernel, interface, file != 0), values_(memory_.loadScalars()), file_(file) {
+      : code_(module), memory_(code_, kernel, interface, file != 0), matrices_(code_, memory_, kernel.body),
+        values_(memory_.loadScalars()), file_(file) {
     const KernelNest nest(kernel);
     bindAxes(nest, kernel.subgroupSize);
     emit(nest.body);
@@ -90,8 +92,12 @@ private:
     if (isGuardedOperand(e, 1) && !(e->args[1]->isSpeculatable() && e->args.back()->isSpeculatable()))
       return emitGuarded(e);
     const Id pointer = e->buffer != nullptr ? pointerTo(e->buffer, e->indices()) : 0;
-    if (e->op == Op::Load)
-      return code_.emit(OpLoad, e->type, pointer);
+    if (e->op == Op::Load) {
+      const Value loaded = code_.emit(OpLoad, e->type, pointer);
+      memory_.markAccess(e->buffer);
+      return loaded;
+    }
+    const spv::Scope device = code_.module.usesVulkanMemoryModel ? spv::Scope::QueueFamily : spv::Scope::Device;
     std::array<Value, 4> operands;
     const Exprs args = e->args.subspan(e->buffer != nullptr ? e->indices().size() : 0);
     if (args.size() > operands.size() || e->type.isHandle())
@@ -99,8 +105,7 @@ private:
     for (size_t i = 0; i < args.size(); ++i)
       operands[i] = emit(args[i]);
     if (e->isAtomic())
-      return emitAtomic(code_, e->op, pointer,
-                        e->buffer->scope == Scope::Shared ? spv::Scope::Workgroup : spv::Scope::Device,
+      return emitAtomic(code_, e->op, pointer, e->buffer->scope == Scope::Shared ? spv::Scope::Workgroup : device,
                         std::span(operands).first(args.size()));
     return emitOperation(code_, e->op, e->type, std::span(operands).first(args.size()));
   }
@@ -117,11 +122,20 @@ private:
         emit(child);
       break;
     case StmtKind::Let: values_[s->var()] = emit(s->value()); break;
-    case StmtKind::Evaluate: emit(s->value()); break;
-    case StmtKind::Alloc: memory_.allocate(s->buffer); break;
+    case StmtKind::Evaluate:
+      if (familyOf(s->value()->op) == OpFamily::Matrix)
+        matrices_.emit(s->value(), [this](Expr e) { return emit(e); });
+      else
+        emit(s->value());
+      break;
+    case StmtKind::Alloc:
+      if (!matrices_.allocate(s->buffer))
+        memory_.allocate(s->buffer);
+      break;
     case StmtKind::Store: {
       const Id pointer = pointerTo(s->buffer, s->indices());
       code_.emitVoid(OpStore, pointer, emitStored(s->value()).id);
+      memory_.markAccess(s->buffer);
       break;
     }
     case StmtKind::If:
@@ -150,6 +164,7 @@ private:
 
   FunctionBuilder code_;
   KernelMemory memory_;
+  KernelMatrices matrices_;
   VarMap<Value> values_;
   Id file_;
 };
@@ -157,7 +172,8 @@ private:
 } // namespace
 
 Program emitKernels(const Module& module, const Target& target, bool withDebugInfo) {
-  ModuleBuilder builder;
+  ModuleBuilder builder(
+      std::ranges::any_of(module.functions, [](const Function& function) { return function.body->has(kHasMatrix); }));
   const Id file = withDebugInfo ? builder.string(module.source->name) : 0;
   Program program;
   for (const Function& function : module.functions) {

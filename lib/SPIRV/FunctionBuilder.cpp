@@ -26,8 +26,10 @@ Value FunctionBuilder::readBuiltIn(spv::BuiltIn which, std::optional<uint32_t> c
 
 void FunctionBuilder::barrier(spv::Scope scope, bool includesBuffers) {
   using Semantics = spv::MemorySemanticsMask;
-  const Semantics semantics = Semantics::AcquireRelease | Semantics::WorkgroupMemory |
-                              (includesBuffers ? Semantics::UniformMemory : Semantics::MaskNone);
+  const Semantics semantics =
+      Semantics::AcquireRelease | Semantics::WorkgroupMemory |
+      (includesBuffers ? Semantics::UniformMemory : Semantics::MaskNone) |
+      (module.usesVulkanMemoryModel ? Semantics::MakeAvailable | Semantics::MakeVisible : Semantics::MaskNone);
   if (scope == spv::Scope::Subgroup)
     module.requireSubgroups();
   const Id scopeId = module.word(static_cast<uint32_t>(scope));

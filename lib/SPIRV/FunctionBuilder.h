@@ -18,7 +18,7 @@ public:
 
   template <typename... Operands> Id emitWithType(spv::Op op, Id type, Operands... operands) {
     const Id id = module.newId();
-    appendInstruction(code_, op, type, id, operands...);
+    emitVoid(op, type, id, operands...);
     return id;
   }
 
@@ -34,7 +34,14 @@ public:
   }
 
   template <typename... Operands> void emitVoid(spv::Op op, Operands... operands) {
+    last_ = code_.size();
     appendInstruction(code_, op, operands...);
+  }
+
+  /// Gives the last instruction, which must be one that accesses memory, its memory operand.
+  void addMemoryAccess(spv::MemoryAccessMask mask) {
+    code_.push_back(static_cast<uint32_t>(mask));
+    extendInstruction(code_, last_);
   }
 
   Id localVariable(Id pointee);
@@ -75,6 +82,7 @@ private:
   Id block_ = entry_;
   Words variables_;
   Words code_;
+  size_t last_ = 0;
   std::vector<Id> inputs_;
   std::vector<Loop> loops_;
 };

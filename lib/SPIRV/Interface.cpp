@@ -67,6 +67,14 @@ KernelInterface layOutInterface(const Function& kernel, const Target& target) {
       interface.buffers[found->second].isWritten |= access.writes;
     }
   });
+  forEachExpr(
+      kernel.body,
+      [&](Expr e) {
+        const auto side = [&](size_t i) { return e->args[i]->scalar().asInt(); };
+        if (e->op == Op::MatrixMulAdd)
+          interface.matrixShape = {side(3), side(4), side(5), e->args[1]->buffer->type, e->args[0]->buffer->type};
+      },
+      kHasMatrix);
   assignBindings(interface, target);
   return interface;
 }

@@ -72,7 +72,7 @@ void KernelMemory::allocate(const Buffer* buffer) {
   if (buffer->type.element() == kFloat16)
     module.require(Feature::Float16);
   const auto length = static_cast<uint32_t>(std::max<int64_t>(constantSize(buffer).value_or(1), 1));
-  const Id type = length == 1 ? module.type(buffer->type) : module.arrayType(buffer->type, length);
+  const Id type = length == 1 ? module.type(buffer->type) : module.arrayType(module.type(buffer->type), length);
   const bool isShared = buffer->scope == Scope::Shared;
   const Id variable = isShared ? module.variable(StorageClass::Workgroup, type) : code_.localVariable(type);
   if (isShared)
@@ -80,6 +80,12 @@ void KernelMemory::allocate(const Buffer* buffer) {
   if (givesNames_)
     module.name(variable, buffer->name);
   arrays_[buffer->data] = {variable, buffer->type, length == 1};
+}
+
+void KernelMemory::markAccess(const Buffer* buffer) {
+  const bool isSeenByOthers = buffer->scope == Scope::Shared || (buffer->scope == Scope::Global && readsWhatItWrites_);
+  if (code_.module.usesVulkanMemoryModel && isSeenByOthers)
+    code_.addMemoryAccess(spv::MemoryAccessMask::NonPrivatePointer);
 }
 
 Id KernelMemory::bufferVariable(const Buffer* buffer, Binding& binding) {

@@ -16,6 +16,8 @@ public:
   void allocate(const Buffer* buffer);
   /// `index` is null for the first element.
   Id pointerTo(const Buffer* buffer, const Value* index);
+  /// To follow each load or store. Under the Vulkan memory model, barriers order only the accesses that ask for it.
+  void markAccess(const Buffer* buffer);
   /// Whether threads might tell each other anything through buffers.
   [[nodiscard]] bool readsWhatItWrites() const { return readsWhatItWrites_; }
 

@@ -57,8 +57,11 @@ Id ModuleBuilder::type(DataType type) {
                   .first;
 }
 
-Id ModuleBuilder::arrayType(DataType element, uint32_t length) {
-  return intern(OpTypeArray, {type(element), word(length)}).first;
+Id ModuleBuilder::matrixType(DataType element, uint32_t rows, uint32_t columns, uint32_t use) {
+  require(Feature::CooperativeMatrix);
+  require(Feature::Float16);
+  const Id scope = word(static_cast<uint32_t>(spv::Scope::Subgroup));
+  return intern(kOpTypeMatrix, {type(element), scope, word(rows), word(columns), word(use)}).first;
 }
 
 Id ModuleBuilder::bufferBlockType(DataType element) {
@@ -147,6 +150,7 @@ FeatureSet ModuleBuilder::addKernel(Id function, std::string_view kernelName, st
   // Either capability is enough to declare the type and convert it.
   if (std::exchange(usedHalfRecently_, false) && !recentFeatures_.has(Feature::Storage16))
     require(Feature::Float16);
+  recentFeatures_.set(Feature::MemoryModel, usesVulkanMemoryModel);
   features_ = features_ | recentFeatures_;
   return std::exchange(recentFeatures_, {});
 }
@@ -163,7 +167,8 @@ Words ModuleBuilder::finish() const {
     if (features_.has(info.feature) && !info.extension.empty())
       appendWithText(words, info.extension, OpExtension);
   appendWithText(words, "GLSL.std.450", OpExtInstImport, glsl_);
-  appendInstruction(words, OpMemoryModel, spv::AddressingModel::Logical, spv::MemoryModel::GLSL450);
+  appendInstruction(words, OpMemoryModel, spv::AddressingModel::Logical,
+                    usesVulkanMemoryModel ? spv::MemoryModel::Vulkan : spv::MemoryModel::GLSL450);
   for (const Words* section :
        {&entryPoints_, &executionModes_, &strings_, &names_, &annotations_, &declarations_, &functions_})
     words.insert(words.end(), section->begin(), section->end());

@@ -21,6 +21,11 @@ struct Value {
 /// The module-level sections of SPIR-V 1.3. Types and constants are interned, and capabilities follow from use.
 class ModuleBuilder {
 public:
+  explicit ModuleBuilder(bool withVulkanMemoryModel = false) : usesVulkanMemoryModel(withVulkanMemoryModel) {}
+
+  /// Cooperative matrices need it, and it holds for the whole module.
+  const bool usesVulkanMemoryModel;
+
   Id newId() { return nextId_++; }
   [[nodiscard]] Id glslInstructions() const { return glsl_; }
 
@@ -30,7 +35,8 @@ public:
   }
   Id kernelType() { return intern(spv::Op::OpTypeFunction, {type(kVoid)}).first; }
   /// For Workgroup and Function variables. It never has a stride.
-  Id arrayType(DataType element, uint32_t length);
+  Id arrayType(Id element, uint32_t length) { return intern(spv::Op::OpTypeArray, {element, word(length)}).first; }
+  Id matrixType(DataType element, uint32_t rows, uint32_t columns, uint32_t use);
   /// The only types with a layout: a storage buffer of elements, and a block of scalars at given offsets.
   Id bufferBlockType(DataType element);
   Id scalarBlockType(std::span<const std::pair<DataType, uint32_t>> members);

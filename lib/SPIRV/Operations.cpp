@@ -137,6 +137,10 @@ Value emitSequence(FunctionBuilder& code, Op op, DataType type, std::span<const 
     const Value highest = extended(code, GLSLstd450FindUMsb, type, {x});
     return code.emit(OpISub, type, code.module.word(31), highest.id);
   }
+  case Op::ByteDot:
+    code.module.require(Feature::IntegerDot);
+    return code.emit(type.isSigned() ? OpSDotKHR : OpUDotKHR, type, x.id, operands[1].id,
+                     spv::PackedVectorFormat::PackedVectorFormat4x8BitKHR);
   case Op::PackHalf: {
     const Value both = code.emit(OpCompositeConstruct, pair, x.id, code.module.constant({kFloat32}).id);
     return extended(code, GLSLstd450PackHalf2x16, type, {both});

@@ -31,6 +31,9 @@ struct Group {
 /// Joins each reduction with the stages after it that work on the same rows, such as a bias or a normalization.
 std::vector<Group> formGroups(Context& context, std::vector<Stage> stages, const VarSet& temporaries);
 
+/// Makes each sum of products of bytes take four steps at a time, if the target has integer dot products.
+void packByteProducts(Context& context, std::vector<Stage>& stages);
+
 /// Splits each long reduction that has too few rows to fill the device into partial results and their total.
 void splitLongReductions(Context& context, std::vector<Stage>& stages);
 

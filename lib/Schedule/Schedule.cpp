@@ -218,7 +218,10 @@ private:
       temporaries.insert(buffer->data);
     mergeInitializers(context_, stages);
     inlineProducers(context_, stages, temporaries);
+    packByteProducts(context_, stages);
     splitLongReductions(context_, stages);
+    for (const Buffer* view : std::exchange(context_.newViews, {}))
+      code.push_back(b.view(view));
     for (const Buffer* buffer : std::exchange(context_.newBuffers, {}))
       code.push_back(b.alloc(buffer));
     for (const Group& group : formGroups(context_, std::move(stages), temporaries))

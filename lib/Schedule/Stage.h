@@ -53,6 +53,8 @@ struct Context {
   Simplifier& simplifier;
   /// Temporaries made on the way, to be allocated ahead of the stages.
   std::vector<const Buffer*> newBuffers;
+  /// The same for views.
+  std::vector<const Buffer*> newViews;
 
   /// Simplifies with the variables of `dims` in their ranges.
   template <typename Node> Node simplified(Node node, const Dims& dims) {

@@ -1,4 +1,5 @@
 #include "IR/Walk.h"
+#include "Schedule/MatrixTile.h"
 #include "Schedule/Pattern.h"
 #include "Schedule/TileShape.h"
 
@@ -191,7 +192,9 @@ private:
         code.push_back(forEachRow(
             Edge::Skip, [&](Exprs slots, const auto&) { return b.store(totals.back(), slots, part.initial); }));
     }
-    if (shape_.staged != 0) {
+    if (shape_.matrices) {
+      code.push_back(matrixSteps(step, reduction, totals, *shape_.matrices));
+    } else if (shape_.staged != 0) {
       code.push_back(stagedSteps(step, reduction, totals));
     } else {
       const Stmt update = forEachRow(edge, [&](Exprs slots, const auto&) {
@@ -251,11 +254,31 @@ private:
     kept.axis.bind(b, binder,
                    clamped(kept.origin, runsAlongSteps ? across : along, kept.axis, runsAlongSteps ? 1 : width));
     const Expr inner = b.add(b.mul(along, width), element);
-    Stmt code =
-        b.store(stage, {runsAlongSteps ? inner : across, runsAlongSteps ? across : inner}, binder.rewrite(operand));
+    const Expr within = runsAlongSteps ? inner : across;
+    Expr value = binder.rewrite(operand);
+    // Matrices cannot stop short of the last staged step.
+    if (shape_.matrices && constantOf(steps.extent).value_or(1) % shape_.staged != 0)
+      value = b.select(b.lt(b.add(firstStep, within), steps.extent), value, b.integer(0, value->type));
+    Stmt code = b.store(stage, {within, runsAlongSteps ? across : inner}, value);
     code = b.forLoop(element, b.integer(width), code, {LoopKind::Vectorized});
     return b.forLoop(round, b.integer(ceilDiv(vectors, threads)),
                      vectors % threads == 0 ? code : b.ifThen(b.lt(vector, vectors), code), {LoopKind::Unrolled});
+  }
+
+  Stmt matrixSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals,
+                   const MatrixShape& shape) {
+    const FusedAxis steps(context_, step.columns, type_);
+    const Expr batch = b.var("batch", type_);
+    const MatrixTile tile(b, shape, shape_, x_.thread, y_.thread);
+    const auto [left, right] = narrowFactors(reduction.parts[0].value, shape_.x);
+    const Stmt body = b.seq({fill(tile.left, left, y_, steps, b.mul(batch, shape_.staged)),
+                             fill(tile.right, right, x_, steps, b.mul(batch, shape_.staged)), tile.multiply()});
+    const Stmt collect = forEachRow(Edge::Clamp, [&](Exprs slots, const std::array<Point, 2>& points) {
+      return reduction.update(b, totals, slots,
+                              std::array{b.load(tile.products, {points[1].offset, points[0].offset})});
+    });
+    return b.seq(
+        {tile.start(), b.forLoop(batch, b.ceilDiv(steps.extent, shape_.staged), body), tile.finish(), collect});
   }
 
   Stmt stagedSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals) {

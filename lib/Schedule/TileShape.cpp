@@ -16,6 +16,10 @@ int64_t atMostNeeded(int64_t wanted, int64_t needed) {
                   static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(needed, 1, wanted)))));
 }
 
+bool variesAlong(Expr e, const TileAxis& axis) {
+  return std::ranges::any_of(axis.dims, [&](const Dim& dim) { return usesVar(e, dim.var); });
+}
+
 class ShapeChooser {
 public:
   ShapeChooser(Context& context, const Group& group, Knobs& knobs)
@@ -29,7 +33,7 @@ public:
     const auto contraction =
         first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
     if (first.reduction && contraction)
-      chooseForContraction(*contraction, first.reduction->parts[0].value);
+      chooseForContraction(*contraction, first.reduction->parts[0]);
     else if (!group_.rows.empty())
       chooseForMap();
     if (first.reduction) {
@@ -192,7 +196,40 @@ private:
     axis.runs = perThread / axis.width;
   }
 
-  void chooseForContraction(Contraction contraction, Expr value) {
+  /// Four subgroups each take a quarter of the tile's rows.
+  bool chooseMatrices(const Reduction::Part& part) {
+    constexpr int64_t kSubgroups = 4;
+    constexpr int64_t kSide = 64;
+    constexpr int64_t kDepth = 32;
+    if (part.combiner->op != Op::Add || part.value->op != Op::Mul ||
+        std::min(lengthOf(shape_.x), lengthOf(shape_.y)) < kSide / 4)
+      return false;
+    const auto [left, right] = narrowFactors(part.value, shape_.x);
+    const std::optional<MatrixShape> shape =
+        target_.matrixShapeFor({kSide / kSubgroups, kSide, kDepth / 2, left->type, part.value->type});
+    const int64_t threads = kSubgroups * target_.subgroupSize;
+    const auto fits = [&](int64_t across) {
+      return kSide * across * part.value->type.bytes() + kDepth * (kSide + across + 16) * left->type.bytes() <=
+             target_.maxSharedBytes;
+    };
+    if (!shape || left->type != right->type || variesAlong(left, shape_.x) || variesAlong(right, shape_.y) ||
+        !fits(kSide) || target_.subgroupSize > kSide || threads > target_.maxThreads ||
+        !target_.canPinSubgroups(threads) ||
+        knobs_.choose("uses_matrices", isSoftware_ || left->type != kFloat16 ? 0 : 1, {0, 1}) == 0)
+      return false;
+    shape_.matrices = shape;
+    shape_.x.threads = target_.subgroupSize;
+    shape_.y.threads = kSubgroups;
+    const int64_t across =
+        knobs_.choose("matrix_columns", kSide, powersOfTwo(kSide, fits(2 * kSide) ? 2 * kSide : kSide));
+    setTile(shape_.x, across / target_.subgroupSize, false);
+    setTile(shape_.y, kSide / kSubgroups, false);
+    shape_.staged = knobs_.choose("matrix_steps", kDepth, {kDepth / 2, kDepth});
+    return true;
+  }
+
+  void chooseForContraction(Contraction contraction, const Reduction::Part& part) {
+    const Expr value = part.value;
     TileAxis& x = shape_.x;
     TileAxis& y = shape_.y;
     x.dims = take(group_.rows[contraction.x].var);
@@ -205,6 +242,8 @@ private:
         return fitsBadly && std::ranges::none_of(operands, [&](Expr operand) { return usesVar(operand, outer.var); });
       });
     }
+    if (chooseMatrices(part))
+      return;
     const bool isDesktop = target_.hardware == Hardware::Desktop;
     const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= 1 << 21;
     const auto [across, down] = isSoftware_ ? softwareTile()
@@ -239,10 +278,16 @@ private:
 
 std::vector<Expr> sharedOperands(Expr value, const TileAxis& along) {
   std::vector<Expr> operands = operandsIgnoring(value, along.dims.back().var);
-  std::erase_if(operands, [&](Expr operand) {
-    return std::ranges::any_of(along.dims, [&](const Dim& dim) { return usesVar(operand, dim.var); });
-  });
+  std::erase_if(operands, [&](Expr operand) { return variesAlong(operand, along); });
   return operands;
+}
+
+std::array<Expr, 2> narrowFactors(Expr product, const TileAxis& x) {
+  const auto narrow = [](Expr e) {
+    return e->op == Op::Cast && e->type == kFloat32 && e->args[0]->type == kFloat16 ? e->args[0] : e;
+  };
+  const size_t left = variesAlong(product->args[0], x) ? 1 : 0;
+  return {narrow(product->args[left]), narrow(product->args[1 - left])};
 }
 
 TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs) {

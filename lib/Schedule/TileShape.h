@@ -26,9 +26,14 @@ struct TileShape {
   int64_t unrolled = 1;
   /// Steps whose operands are staged in shared memory at a time, or 0.
   int64_t staged = 0;
+  /// Present if each row of threads along x is a subgroup that multiplies staged operands in matrices of this shape.
+  std::optional<MatrixShape> matrices;
 };
 
 TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs);
+
+/// The factors of a product, without their widening casts: the one that does not vary along x, then the other.
+std::array<Expr, 2> narrowFactors(Expr product, const TileAxis& x);
 
 /// The operands of a contraction that a workgroup can share along one direction of its tile.
 std::vector<Expr> sharedOperands(Expr value, const TileAxis& along);

@@ -27,7 +27,11 @@ enum class OpFamily : uint8_t {
   Native,
   Atomic,
   Collective,
+  Matrix,
 };
+
+/// Numbered as in SPIR-V.
+enum class MatrixUse : uint8_t { Left, Right, Accumulator };
 
 struct OpInfo {
   Op op;
@@ -50,7 +54,8 @@ constexpr bool isDivision(Op op) { return op == Op::Div || op == Op::Mod || op =
 /// Whether the result depends on the operands' values and nothing else.
 constexpr bool isComputable(Op op) {
   const OpFamily family = familyOf(op);
-  return family != OpFamily::Structure && family != OpFamily::Atomic && family != OpFamily::Collective;
+  return family != OpFamily::Structure && family != OpFamily::Atomic && family != OpFamily::Collective &&
+         family != OpFamily::Matrix;
 }
 
 /// The meaning of a computable operation. Gives nothing for an integer division by zero.

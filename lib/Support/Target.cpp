@@ -27,7 +27,10 @@ constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{"int8",
                                                                     "int64_atomics",
                                                                     "float_atomics",
                                                                     "subgroup_arithmetic",
-                                                                    "subgroup_shuffle"};
+                                                                    "subgroup_shuffle",
+                                                                    "integer_dot",
+                                                                    "memory_model",
+                                                                    "cooperative_matrix"};
 
 struct LimitField {
   std::string_view name;
@@ -57,9 +60,10 @@ Target preset(std::string_view name) {
   const bool isDesktop = name == "desktop";
   target.hardware = isDesktop ? Hardware::Desktop : Hardware::Mobile;
   target.features = FeatureSet::all();
-  target.features.set(Feature::FloatAtomics, false);
-  for (const Feature wide : {Feature::Float64, Feature::Int64Atomics})
-    target.features.set(wide, isDesktop);
+  for (const Feature rare : {Feature::FloatAtomics, Feature::MemoryModel, Feature::CooperativeMatrix})
+    target.features.set(rare, false);
+  for (const Feature costly : {Feature::Float64, Feature::Int64Atomics, Feature::IntegerDot})
+    target.features.set(costly, isDesktop);
   target.maxThreads = target.maxThreadsX = target.maxThreadsY = isDesktop ? 1024 : 256;
   target.maxSharedBytes = isDesktop ? 32768 : 16384;
   target.maxBuffers = isDesktop ? 32 : 16;
@@ -79,9 +83,34 @@ void setLimit(Target& target, const LimitField& field, std::string_view text) {
   target.*field.member = value;
 }
 
+std::string_view takeUntil(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(head.size() + 1, text.size()));
+  return head;
+}
+
+MatrixShape parseMatrixShape(std::string_view text) {
+  constexpr int64_t kLongestSide = 256;
+  std::string_view rest = text;
+  const auto side = [&](char separator) {
+    const std::string_view digits = takeUntil(rest, separator);
+    int64_t value = 0;
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+    return end == digits.data() + digits.size() && value <= kLongestSide ? value : 0;
+  };
+  const auto type = [&] { return DataType::parse(takeUntil(rest, ':')).value_or(kVoid); };
+  const MatrixShape shape{side('x'), side('x'), side(':'), type(), type()};
+  if (std::min({shape.m, shape.n, shape.k}) < 1 || shape.operand.isVoid() || shape.result.isVoid() || !rest.empty())
+    fail("target field 'matrix_shapes' takes shapes such as 16x16x16:float16:float32, joined by '+', not '{}'", text);
+  return shape;
+}
+
 void setField(Target& target, std::string_view key, std::string_view value) {
   if (key == "name") {
     target.name = value;
+  } else if (key == "matrix_shapes") {
+    for (target.matrixShapes.clear(); !value.empty();)
+      target.matrixShapes.push_back(parseMatrixShape(takeUntil(value, '+')));
   } else if (key == "hardware") {
     const auto found = std::ranges::find(kHardwareNames, value);
     if (found == kHardwareNames.end())
@@ -170,6 +199,10 @@ std::string Target::toJson() const {
     fields[std::string(feature)] = has(featureNamed(feature).value_or(Feature{}));
   for (const LimitField& field : kLimits)
     fields[std::string(field.name)] = this->*field.member;
+  std::string shapes;
+  for (const auto& [m, n, k, operand, result] : matrixShapes)
+    shapes += fmt::format("{}{}x{}x{}:{}:{}", shapes.empty() ? "" : "+", m, n, k, operand.name(), result.name());
+  fields["matrix_shapes"] = shapes;
   return fields.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -180,7 +213,22 @@ Target Target::limitedTo(const Target& device) const {
     result.*field.member = std::min(this->*field.member, device.*field.member);
   if (subgroupSize != device.subgroupSize)
     result.subgroupSize = 0;
+  std::erase_if(result.matrixShapes,
+                [&](const MatrixShape& shape) { return std::ranges::count(device.matrixShapes, shape) == 0; });
   return result;
+}
+
+std::optional<MatrixShape> Target::matrixShapeFor(const MatrixShape& product) const {
+  constexpr std::array kNeeded{Feature::CooperativeMatrix, Feature::MemoryModel, Feature::Float16, Feature::Storage16};
+  if (subgroupSize == 0 || !std::ranges::all_of(kNeeded, [&](Feature feature) { return has(feature); }))
+    return std::nullopt;
+  std::optional<MatrixShape> best;
+  for (const MatrixShape& shape : matrixShapes)
+    if (shape.operand == product.operand && shape.result == product.result && product.m % shape.m == 0 &&
+        product.n % shape.n == 0 && product.k % shape.k == 0 &&
+        (!best || shape.m * shape.n * shape.k > best->m * best->n * best->k))
+      best = shape;
+  return best;
 }
 
 } // namespace tirc

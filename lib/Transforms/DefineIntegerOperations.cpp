@@ -12,7 +12,8 @@ namespace {
 /// unsigned `Mod` whose divisor is safe, shift counts are in range, and so is each float that is cast to an integer.
 class Definer : public FactRewriter {
 public:
-  explicit Definer(PassContext& context) : FactRewriter(context.b), fastMath_(context.fastMath) {}
+  explicit Definer(PassContext& context)
+      : FactRewriter(context.b), fastMath_(context.fastMath), hasDot_(context.target.has(Feature::IntegerDot)) {}
 
 private:
   /// The host works out a launch's extents, and nothing may stand between a kernel's axes.
@@ -64,6 +65,15 @@ private:
     return isQuotient ? b.sub(quotient, b.cast(e->type, isOver)) : b.add(rest, b.select(isOver, d, zero));
   }
 
+  Expr multiplyBytes(Expr e) {
+    const std::array words{share(e->args[0]), share(e->args[1])};
+    const auto byteOf = [&](Expr word, int at) { return b.binary(Op::Shr, b.binary(Op::Shl, word, 24 - at), 24); };
+    Expr sum = b.integer(0, e->type);
+    for (int at = 0; at < 32; at += 8)
+      sum = b.add(sum, b.mul(byteOf(words[0], at), byteOf(words[1], at)));
+    return sum;
+  }
+
   /// Saturates, with NaN as 0.
   Expr truncate(Expr value, DataType to) {
     const Expr x = bind(value->type.bits < 32 ? b.cast(kFloat32, value) : value);
@@ -93,10 +103,13 @@ private:
       return b.apply(e->op, {e->args[0], b.binary(Op::BitAnd, e->args[1], e->type.bits - 1)});
     if (e->op == Op::Cast && e->args[0]->type.isFloat() && !fastMath_)
       return truncate(e->args[0], e->type);
+    if (e->op == Op::ByteDot && !hasDot_)
+      return multiplyBytes(e);
     return (e->op == Op::Popcount || e->op == Op::Clz) && e->type.bits == 64 ? countWideBits(e) : e;
   }
 
   bool fastMath_;
+  bool hasDot_;
 };
 
 } // namespace

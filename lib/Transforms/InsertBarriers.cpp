@@ -155,7 +155,8 @@ private:
   Fenced fenceLoop(Stmt s, const AccessSet& reads) {
     const bool isCounted = s->kind == StmtKind::For;
     const bool alwaysRuns = isCounted && facts_.bounds(s->extent()).lo > 0;
-    const bool mayRepeat = !isCounted || facts_.bounds(s->extent()).hi > 1;
+    // The trips of a cooperative loop are one operation.
+    const bool mayRepeat = !isCounted || (facts_.bounds(s->extent()).hi > 1 && s->loop.kind != LoopKind::Cooperative);
     const Expr start = b.var("start", kInt32);
     facts_.declare(start);
     const Facts::Scope scope(facts_);

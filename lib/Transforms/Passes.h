@@ -31,6 +31,7 @@ void narrowIndices(Module& module, PassContext& context);
 void insertBarriers(Function& kernel, PassContext& context);
 void convergeBarriers(Function& kernel, PassContext& context);
 void lowerAllreduce(Function& kernel, PassContext& context);
+void lowerMatrices(Function& kernel, PassContext& context);
 void promoteAccumulators(Function& kernel, PassContext& context);
 void unrollLoops(Function& kernel, PassContext& context);
 void reuseSharedMemory(Function& kernel, PassContext& context);

@@ -15,7 +15,7 @@ public:
     if (!unread_.empty())
       forEachExpr(
           body, [&](Expr e) { unread_.erase(e->buffer != nullptr ? e->buffer->data : e); },
-          body->has(kHasLaunch | kHasCall) ? 0 : kHasLoad | kHasAtomic);
+          body->has(kHasLaunch | kHasCall) ? 0 : kHasLoad | kHasAtomic | kHasAddress);
   }
 
   Stmt sweep(Stmt s) {

@@ -39,8 +39,11 @@ public:
   AccessMerger(PassContext& context, const Function& kernel)
       : Rewriter(context.b), kernel_(kernel), target_(context.target) {
     forEachExpr(
-        kernel.body, [&](Expr e) { e->isAtomic() ? void(atomicStorage_.insert(e->buffer->data)) : void(); },
-        kHasAtomic);
+        kernel.body,
+        [&](Expr e) {
+          e->buffer != nullptr && e->op != Op::Load ? void(scalarStorage_.insert(e->buffer->data)) : void();
+        },
+        kHasAtomic | kHasAddress);
   }
 
   Stmt merge(Stmt s) {
@@ -83,7 +86,7 @@ private:
   std::optional<Member> join(const Buffer* buffer, Exprs indices, bool isStore, size_t at) {
     const bool isMergeable = buffer->type.bits == 32 || (buffer->type == kFloat16 && target_.has(Feature::Float16));
     if (!isMergeable || buffer->type.isVector() || buffer->scope == Scope::Local || indices.size() != 1 ||
-        indices[0]->has(kIsStateful) || indices[0]->type.isVector() || atomicStorage_.contains(buffer->data))
+        indices[0]->has(kIsStateful) || indices[0]->type.isVector() || scalarStorage_.contains(buffer->data))
       return std::nullopt;
     Linear index = facts_.linear(indices[0]);
     if (!index.termsAreMultiplesOf(kLanes))
@@ -209,7 +212,7 @@ private:
   const Function& kernel_;
   const Target& target_;
   Facts facts_;
-  VarSet atomicStorage_;
+  VarSet scalarStorage_; ///< Atomics and matrix operations need pointers to its elements.
   VarSet vectorStorage_;
   std::unordered_map<const Buffer*, const Buffer*> views_;
   std::vector<Group> groups_;

@@ -20,6 +20,11 @@ void describe(size_t number, const vulkan::Adapter& adapter) {
       "  limits: {} threads, subgroups of {}, {} bytes shared, {} bytes a buffer, {} buffers, {} groups along x\n",
       target.maxThreads, target.subgroupSize != 0 ? std::to_string(target.subgroupSize) : "any size",
       target.maxSharedBytes, target.maxBufferBytes, target.maxBuffers, target.maxGroupsX);
+  for (const auto& [m, n, k, operand, result] : target.matrixShapes)
+    fmt::print("  matrices: {}x{}x{}, {} into {}\n", m, n, k, operand.name(), result.name());
+#ifndef VK_KHR_cooperative_matrix
+  fmt::print("  note: cooperative matrices are not built, since the Vulkan headers were too old\n");
+#endif
   if (adapter.mayCutLoopsShort)
     fmt::print("  note: this driver may end loops after 65535 iterations; tirc reports a run in which it does\n");
 }

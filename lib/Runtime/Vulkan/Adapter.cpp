@@ -48,6 +48,35 @@ FloatControls controlsOf(const VkPhysicalDeviceFloatControlsProperties& floats) 
                               : 0};
 }
 
+/// Those of floats, which are all that tirc uses.
+std::vector<MatrixShape> matrixShapesOf([[maybe_unused]] const Adapter& adapter) {
+  std::vector<MatrixShape> shapes;
+#ifdef VK_KHR_cooperative_matrix
+  const auto query = TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR);
+  const auto all = enumerate<VkCooperativeMatrixPropertiesKHR>(
+      "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR",
+      [&](uint32_t* count, VkCooperativeMatrixPropertiesKHR* items) {
+        if (items != nullptr)
+          std::fill_n(items, *count,
+                      VkCooperativeMatrixPropertiesKHR{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+        return query(adapter.handle, count, items);
+      });
+  const auto typeOf = [](VkComponentTypeKHR first, VkComponentTypeKHR second) {
+    if (first != second || (first != VK_COMPONENT_TYPE_FLOAT16_KHR && first != VK_COMPONENT_TYPE_FLOAT32_KHR))
+      return kVoid;
+    return first == VK_COMPONENT_TYPE_FLOAT16_KHR ? kFloat16 : kFloat32;
+  };
+  for (const VkCooperativeMatrixPropertiesKHR& each : all) {
+    const MatrixShape shape{each.MSize, each.NSize, each.KSize, typeOf(each.AType, each.BType),
+                            typeOf(each.CType, each.ResultType)};
+    if (each.scope == VK_SCOPE_SUBGROUP_KHR && each.saturatingAccumulation == VK_FALSE && !shape.operand.isVoid() &&
+        !shape.result.isVoid())
+      shapes.push_back(shape);
+  }
+#endif
+  return shapes;
+}
+
 void describe(Adapter& adapter) {
   const Instance& instance = *adapter.instance;
   FeatureChain features;
@@ -82,6 +111,8 @@ void describe(Adapter& adapter) {
     target.subgroupSize = subgroups.subgroupSize;
     target.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;
   }
+  if (target.has(Feature::CooperativeMatrix))
+    target.matrixShapes = matrixShapesOf(adapter);
   adapter.driver = driver.driverInfo;
   adapter.floatControls = controlsOf(floats);
   adapter.mayCutLoopsShort =

@@ -15,6 +15,11 @@ void FeatureChain::link(const std::vector<VkExtensionProperties>& available, Fea
   linkIf(wanted.has(Feature::Float16) || wanted.has(Feature::Int8), VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, small);
   linkIf(wanted.has(Feature::Int64Atomics), VK_KHR_SHADER_ATOMIC_INT64_EXTENSION_NAME, atomic64);
   linkIf(wanted.has(Feature::FloatAtomics), VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, atomicFloat);
+  linkIf(wanted.has(Feature::IntegerDot), VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot);
+  linkIf(wanted.has(Feature::MemoryModel), VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME, memoryModel);
+#ifdef VK_KHR_cooperative_matrix
+  linkIf(wanted.has(Feature::CooperativeMatrix), VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
+#endif
   linkIf(wantsSubgroupControl, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroups);
 }
 
@@ -29,6 +34,9 @@ std::vector<VkBool32*> FeatureChain::flagsOf(Feature feature) {
   case Feature::Storage16: return {&storage16.storageBuffer16BitAccess};
   case Feature::Int64Atomics: return {&atomic64.shaderBufferInt64Atomics, &atomic64.shaderSharedInt64Atomics};
   case Feature::FloatAtomics: return {&atomicFloat.shaderBufferFloat32AtomicAdd};
+  case Feature::IntegerDot: return {&dot.shaderIntegerDotProduct};
+  case Feature::MemoryModel: return {&memoryModel.vulkanMemoryModel};
+  case Feature::CooperativeMatrix: return {&matrices.cooperativeMatrix};
   default: return {};
   }
 }

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "Schedule/TileShape.h"
+
+namespace tirc::scheduling {
+
+/// A workgroup's product of staged operands, in cooperative loops. Each subgroup takes a band of the tile's rows.
+class MatrixTile {
+public:
+  MatrixTile(Builder& builder, const MatrixShape& shape, const TileShape& tile, Expr lane, Expr subgroup);
+
+  /// Declares the buffers, and clears the sums.
+  [[nodiscard]] Stmt start() const;
+  /// Adds the product of what is staged.
+  [[nodiscard]] Stmt multiply() const;
+  /// Writes the sums to `products`.
+  [[nodiscard]] Stmt finish() const;
+
+  // In shared memory.
+  const Buffer* left;     ///< By step, then row.
+  const Buffer* right;    ///< By step, then column.
+  const Buffer* products; ///< By row, then column.
+
+private:
+  /// Calls `make` with a fragment's position and an element's, and repeats its result over both.
+  template <typename F>
+  Stmt overFragments(std::array<int64_t, 2> counts, std::array<int64_t, 2> sides, const F& make) const;
+
+  Builder& b;
+  MatrixShape shape_;
+  int64_t down_; ///< Fragments of one subgroup.
+  int64_t across_;
+  int64_t steps_;
+  Expr lane_;
+  Expr firstRow_;
+  const Buffer* sums_;
+};
+
+} // namespace tirc::scheduling
