@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tirc VERSION 0.1.0 DESCRIPTION "A compiler and runtime from TVM's loop IR to Vulkan" LANGUAGES CXX)
+project(tirc VERSION 0.1.0 DESCRIPTION "A compiler and runtime from TVM's loop IR to Vulkan" LANGUAGES C CXX)
 
 option(TIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TIRC_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
@@ -25,6 +25,7 @@ endfunction()
 add_subdirectory(third_party)
 add_subdirectory(lib)
 add_subdirectory(tools/tirc)
+add_subdirectory(tools/packaging)
 
 if(TIRC_BUILD_TESTS)
   enable_testing()

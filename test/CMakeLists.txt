@@ -2,7 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS [A-Z]*/*.cpp tools/*.cpp)
 add_executable(tirc_tests ${sources})
 tirc_configure(tirc_tests)
 target_include_directories(tirc_tests PRIVATE .)
-target_link_libraries(tirc_tests PRIVATE tirc_compiler tirc_runtime tirc_reference tirc_tune tirc_bundled_vulkan Catch2::Catch2)
+target_link_libraries(tirc_tests PRIVATE tirc_compiler tirc_runtime tirc_reference tirc_tune tirc_bundled_vulkan
+                                         tirc_dlpack hwy::hwy Catch2::Catch2)
 target_compile_definitions(tirc_tests PRIVATE TIRC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TIRC_PROGRAM="$<TARGET_FILE:tirc>")
 if(NOT MSVC)
   # The tests' own code is slow to optimize, and does little of the work.
@@ -18,3 +19,10 @@ list(REMOVE_ITEM folders CMakeLists.txt Harness)
 foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND tirc_tests [${folder}])
 endforeach()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT BUILD_SHARED_LIBS AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  add_test(NAME no_globals COMMAND ${PROJECT_SOURCE_DIR}/tools/check-globals $<TARGET_FILE:tirc_reference>
+                                   $<TARGET_FILE:tirc_tune> $<TARGET_FILE:tirc::compiler> $<TARGET_FILE:tirc::runtime>)
+endif()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)

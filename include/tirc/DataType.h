@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tirc/Export.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +10,7 @@
 namespace tirc {
 
 /// The type of a value or of a tensor's elements.
-struct DataType {
+struct TIRC_API DataType {
   enum class Kind : uint8_t { Void, Bool, Int, UInt, Float, BFloat, Handle };
 
   Kind kind = Kind::Void;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tirc/Export.h"
+
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -13,13 +15,22 @@ struct Location {
 };
 
 /// The one exception that tirc throws, apart from std::bad_alloc. `what()` is the cause alone.
-class Error : public std::runtime_error {
+class TIRC_API Error : public std::runtime_error {
 public:
-  explicit Error(const std::string& message, Location where = {}) : std::runtime_error(message), location(where) {}
+  enum class Kind : uint8_t {
+    Refused, ///< Bad input, something that the device lacks, or a failed run.
+    Cancelled,
+    OutOfMemory,
+    DeviceLost, ///< The device, and everything made on it, is of no more use.
+  };
+
+  explicit Error(const std::string& message, Location where = {}, Kind why = Kind::Refused)
+      : std::runtime_error(message), kind(why), location(where) {}
 
   /// `file:line:col: error: cause`, followed by the source line and a caret where those are known.
   [[nodiscard]] std::string render() const;
 
+  Kind kind;
   Location location;
   std::string file;
   std::string sourceLine;

@@ -5,7 +5,7 @@
 namespace tirc {
 
 /// One number of any scalar type.
-struct Scalar {
+struct TIRC_API Scalar {
   DataType type;
   /// Integers are extended to 64 bits by their own signedness; floats keep their own encoding.
   uint64_t bits = 0;

@@ -30,10 +30,10 @@ enum class Feature : uint8_t {
 inline constexpr int kFeatureCount = 14;
 
 /// The name that target files and `--target` use.
-std::string_view nameOf(Feature feature);
-std::optional<Feature> featureNamed(std::string_view name);
+TIRC_API std::string_view nameOf(Feature feature);
+TIRC_API std::optional<Feature> featureNamed(std::string_view name);
 
-class FeatureSet {
+class TIRC_API FeatureSet {
 public:
   static constexpr FeatureSet all() { return FeatureSet((1U << kFeatureCount) - 1); }
 
@@ -55,7 +55,7 @@ private:
 };
 
 /// The kind of hardware to tune for. It never changes what is legal.
-enum class Hardware : uint8_t { Desktop, Mobile, Software };
+enum class Hardware : uint8_t { Desktop, Mobile, Software, Cpu };
 
 /// A product of an m by k matrix and a k by n one that a subgroup can do together.
 struct MatrixShape {
@@ -69,7 +69,7 @@ struct MatrixShape {
 };
 
 /// Everything the compiler knows about a device. The defaults are what Vulkan 1.1 guarantees.
-struct Target {
+struct TIRC_API Target {
   std::string name = "minimal";
   Hardware hardware = Hardware::Mobile;
   FeatureSet features;

@@ -1,8 +1,12 @@
 #include "Compiler/Compile.h"
+#include "IR/Printer.h"
+#include "IR/Verifier.h"
 
+#include "CPU/Emit.h"
 #include "Compiler/HostCode.h"
 #include "IR/CallGraph.h"
 #include "IR/Rewriter.h"
+#include "Program/CpuCode.h"
 #include "Program/KernelModule.h"
 #include "SPIRV/Emit.h"
 #include "SPIRV/Validate.h"
@@ -65,23 +69,79 @@ template <typename F> auto withSource(const Module& module, const F& work) {
   }
 }
 
+/// Tells a listener of passes, on a clock that stands still while it listens.
+class Announcer {
+public:
+  Announcer(const std::function<void(const PassEvent&)>& listener, const Module& module, size_t count)
+      : listener_(listener), module_(module), count_(count) {}
+
+  void tell(const Pass& pass, size_t position, std::string_view function, bool isEnd) {
+    if (!listener_)
+      return;
+    const Clock::time_point now = Clock::now();
+    Clock::time_point& start = starts_[function.empty() ? 0 : 1];
+    start = isEnd ? start : now - listening_;
+    listener_(
+        {isEnd, pass.name, function, position, count_, now - listening_ - start, [this] { return print(module_); }});
+    listening_ += Clock::now() - now;
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  const std::function<void(const PassEvent&)>& listener_;
+  const Module& module_;
+  size_t count_;
+  std::array<Clock::time_point, 2> starts_;
+  Clock::duration listening_{};
+};
+
+bool aimsAtCpu(const CompileOptions& options) { return options.target && options.target->hardware == Hardware::Cpu; }
+
+Plan compileForCpu(const Module& chosen, CompileOptions options) {
+  // The back end has what it has, whatever fields were set.
+  Target& target = options.target.emplace(Target::parse("cpu"));
+  for (const Function& function : chosen.functions)
+    target.maxThreads = target.maxThreadsX = target.maxThreadsY =
+        std::clamp<int64_t>(function.maxThreads, target.maxThreads, cpu::kMostLanes);
+  const Module lowered = runPasses(chosen, pipelineFor(options), options);
+  return {chosen.source->name, translateHostCode(chosen, lowered), cpu::emitKernels(lowered)};
+}
+
 } // namespace
 
 Module runPasses(const Module& module, std::span<const Pass* const> passes, const CompileOptions& options) {
   return withSource(module, [&] {
-    Builder b;
+    SafePoints safePoints(options.yield);
+    Builder b(&safePoints);
     Module result = module;
     result.arenas.push_back(b.arena());
     const Target target = targetFor(module, options);
     PassContext context{b, target, options.fastMath, options.tuning, options.remark};
-    for (const Pass* pass : passes) {
-      const auto start = std::chrono::steady_clock::now();
+    Announcer announcer(options.listener, result, passes.size());
+    for (const Pass* const& pass : passes) {
+      const auto position = static_cast<size_t>(&pass - passes.data());
+      if (options.listener)
+        context.onFunction = [&](const Function& function, bool isEnd) {
+          announcer.tell(*pass, position, function.name, isEnd);
+        };
+      safePoints.reach();
+      announcer.tell(*pass, position, {}, false);
       pass->run(result, context);
-      if (options.afterPass)
-        options.afterPass(*pass, result, std::chrono::steady_clock::now() - start);
+      announcer.tell(*pass, position, {}, true);
+      if (options.verifiesEachPass)
+        verify(result);
     }
+    safePoints.reach();
     return result;
   });
+}
+
+std::vector<const Pass*> passesNamed(const std::vector<std::string>& names, const CompileOptions& options) {
+  std::vector<const Pass*> passes;
+  for (const std::string& name : names)
+    std::ranges::copy(name == "all" ? pipelineFor(options) : std::vector{&passNamed(name)}, std::back_inserter(passes));
+  return passes;
 }
 
 Module specialize(const Module& module, const CompileOptions& options) {
@@ -107,14 +167,37 @@ Module specialize(const Module& module, const CompileOptions& options) {
   });
 }
 
+std::vector<const Pass*> pipelineFor(const CompileOptions& options) {
+  return loweringPipeline(options.optimizes, aimsAtCpu(options));
+}
+
 Program compile(const Module& source, const CompileOptions& options) {
   const Module chosen = specialize(source, options);
-  const Module lowered = runPasses(chosen, loweringPipeline(options.optimizes), options);
   return withSource(source, [&] {
+    const bool isCpuOnly = aimsAtCpu(options);
+    const Module lowered =
+        isCpuOnly ? Module{.source = source.source} : runPasses(chosen, pipelineFor(options), options);
     Program program = spirv::emitKernels(lowered, targetFor(chosen, options), options.withDebugInfo);
     program.plan.sourceName = source.source->name;
     program.plan.entries = translateHostCode(chosen, lowered);
+    SafePoints(options.yield).reach();
     validate(program);
+    if (isCpuOnly) {
+      program.cpuPlan = compileForCpu(chosen, options);
+    } else if (options.withCpuCode || std::ranges::any_of(program.plan.entries, &Entry::isForHost)) {
+      CompileOptions forCpu = options;
+      forCpu.target = Target::parse("cpu");
+      forCpu.remark = nullptr;
+      forCpu.tuning = nullptr;
+      try {
+        program.cpuPlan = compileForCpu(chosen, forCpu);
+      } catch (const Error& error) {
+        if (error.kind == Error::Kind::Cancelled)
+          throw;
+        if (options.remark)
+          options.remark(error.location, fmt::format("the program has no CPU code: {}", error.what()));
+      }
+    }
     return program;
   });
 }

@@ -2,6 +2,7 @@
 
 #include "Compiler/PassTable.h"
 #include "Program/Program.h"
+#include "tirc/PassEvent.h"
 
 #include <chrono>
 #include <functional>
@@ -18,13 +19,24 @@ struct CompileOptions {
   bool optimizes = true;
   bool fastMath = false;
   bool withDebugInfo = false;
+  /// Adds code to fall back on. The `cpu` target gives that alone.
+  bool withCpuCode = false;
   /// Overrides the scheduler's defaults, if given.
   Tuning* tuning = nullptr;
   /// Hears why a loop was left serial.
   std::function<void(Location, const std::string&)> remark;
-  /// Hears each pass's result and how long it took.
-  std::function<void(const Pass&, const Module&, std::chrono::nanoseconds)> afterPass;
+  std::function<void(const PassEvent&)> listener;
+  /// Is called at safe points, and cancels by giving false.
+  std::function<bool()> yield;
+  /// For passes in an order of the user's own.
+  bool verifiesEachPass = false;
 };
+
+/// The passes that `compile` runs for the options' target.
+std::vector<const Pass*> pipelineFor(const CompileOptions& options);
+
+/// "all" stands for the whole pipeline.
+std::vector<const Pass*> passesNamed(const std::vector<std::string>& names, const CompileOptions& options);
 
 /// Runs passes in turn. The input is not changed.
 Module runPasses(const Module& module, std::span<const Pass* const> passes, const CompileOptions& options);

@@ -172,6 +172,8 @@ std::vector<Entry> translateHostCode(const Module& source, const Module& lowered
     entries.push_back({HostTranslator(original).signature(original, uses.at(original.name)),
                        translator.translate(function.body, kernels)});
     translator.countSlots(entries.back().signature);
+    entries.back().signature.noAlias = function.noAlias;
+    entries.back().isForHost = original.side == Side::Host && !function.body->has(kHasLaunch);
   }
   return entries;
 }

@@ -11,8 +11,13 @@ namespace {
 template <auto Run, bool kKernelsOnly = false> void eachFunction(Module& module, PassContext& context) {
   for (Function& function : module.functions) {
     context.b.location = function.location;
-    if (function.isKernel || !kKernelsOnly)
-      Run(function, context);
+    if (!function.isKernel && kKernelsOnly)
+      continue;
+    if (context.onFunction)
+      context.onFunction(function, false);
+    Run(function, context);
+    if (context.onFunction)
+      context.onFunction(function, true);
   }
 }
 
@@ -24,6 +29,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"lift-expressions", "Make statements of calls, atomics, shuffles and let expressions",
      eachFunction<liftExpressions>},
     {"inline-subroutines", "Replace each call with the function's body", inlineSubroutines},
+    {"claim-host-functions", "Treat a function whose target is the host as plain loops, to run on the CPU",
+     eachFunction<claimHostFunction>},
     {"schedule", "Fuse plain loops and bind them to threads", eachFunction<schedule>},
     {"lower-thread-reductions", "Turn reduce axes bound to threads into cross-thread reductions",
      eachFunction<lowerThreadReductions>},
@@ -45,6 +52,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"insert-barriers", "Add the barriers that lockstep accesses to shared memory need, and converge them",
      kEachKernel<insertBarriers>},
     {"converge-barriers", "Make every thread reach every barrier", kEachKernel<convergeBarriers>},
+    {"lower-subgroups", "Make each workgroup one subgroup in lockstep, as it is on the CPU",
+     kEachKernel<lowerSubgroups>},
     {"lower-allreduce", "Reduce across threads with subgroup operations and shared memory",
      kEachKernel<lowerAllreduce>},
     {"lower-matrices", "Turn cooperative loops into the device's matrix operations, where it has them",
@@ -68,53 +77,65 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"define-integer-operations", "Avoid what SPIR-V leaves undefined in division, shifts and casts",
      kEachKernel<defineIntegerOperations>},
     {"fit-grid", "Launch in slices a grid that may exceed the device's limit", fitGrid},
+    {"hoist-invariants", "Compute ahead of a loop what does not change in it", kEachKernel<hoistInvariants>, kOptional},
     {"cse", "Compute common subexpressions once", kEachKernel<eliminateCommonSubexpressions>, kOptional},
     {"prune-parameters", "Drop the parameters that a kernel does not use", pruneParameters},
     {"check-limits", "Refuse a kernel that the target cannot run", kEachKernel<checkLimits>},
 });
 
-constexpr auto kPipeline = std::to_array<std::string_view>({
-    "lift-expressions",
-    "inline-subroutines",
-    "schedule",
-    "lower-thread-reductions",
-    "lower-blocks",
-    "annotate-device-regions",
-    "split-host-device",
-    "lower-device-kernel-launch",
-    "propagate-arguments",
-    "unify-threads",
-    "simplify",
-    "lower-virtual-threads",
-    "compact-buffers",
-    "flatten-buffers",
-    "bound-allocations",
-    "scalarize-vectors",
-    "lower-shuffles",
-    "simplify",
-    "narrow-indices",
-    "simplify",
-    "insert-barriers",
-    "lower-allreduce",
-    "lower-matrices",
-    "promote-accumulators",
-    "unroll-loops",
-    "simplify",
-    "remove-dead-code",
-    "reuse-shared-memory",
-    "speculate-loads",
-    "reuse-loaded-values",
-    "expand-math",
-    "lower-atomics",
-    "emulate-storage",
-    "vectorize-accesses",
-    "widen-small-types",
-    "define-integer-operations",
-    "fit-grid",
-    "cse",
-    "remove-dead-code",
-    "prune-parameters",
-    "check-limits",
+enum class For : uint8_t { Both, Vulkan, Cpu };
+
+struct Stage {
+  std::string_view pass;
+  For backEnd = For::Both;
+};
+
+constexpr auto kPipeline = std::to_array<Stage>({
+    {"lift-expressions"},
+    {"inline-subroutines"},
+    {"claim-host-functions", For::Cpu},
+    {"schedule"},
+    {"lower-thread-reductions"},
+    {"lower-blocks"},
+    {"annotate-device-regions"},
+    {"split-host-device"},
+    {"lower-device-kernel-launch"},
+    {"propagate-arguments"},
+    {"unify-threads"},
+    {"simplify"},
+    {"lower-virtual-threads"},
+    {"compact-buffers"},
+    {"flatten-buffers"},
+    {"bound-allocations"},
+    {"scalarize-vectors"},
+    {"lower-shuffles"},
+    {"simplify"},
+    {"narrow-indices"},
+    {"simplify"},
+    {"insert-barriers", For::Vulkan},
+    {"converge-barriers", For::Cpu},
+    {"lower-subgroups", For::Cpu},
+    {"lower-allreduce"},
+    {"lower-matrices", For::Vulkan},
+    {"promote-accumulators"},
+    {"unroll-loops"},
+    {"simplify"},
+    {"remove-dead-code"},
+    {"reuse-shared-memory", For::Vulkan},
+    {"speculate-loads", For::Vulkan},
+    {"reuse-loaded-values"},
+    {"expand-math"},
+    {"lower-atomics"},
+    {"emulate-storage"},
+    {"vectorize-accesses", For::Vulkan},
+    {"widen-small-types"},
+    {"define-integer-operations"},
+    {"fit-grid"},
+    {"hoist-invariants", For::Cpu},
+    {"cse"},
+    {"remove-dead-code"},
+    {"prune-parameters"},
+    {"check-limits"},
 });
 
 } // namespace
@@ -130,10 +151,11 @@ const Pass& passNamed(std::string_view name) {
   fail("there is no pass named '{}'{}", name, suggestion(name, names));
 }
 
-std::vector<const Pass*> loweringPipeline(bool optimizes) {
+std::vector<const Pass*> loweringPipeline(bool optimizes, bool isForCpu) {
   std::vector<const Pass*> passes;
-  for (const std::string_view name : kPipeline)
-    if (const Pass& pass = passNamed(name); optimizes || !pass.isOptional)
+  for (const auto& [name, backEnd] : kPipeline)
+    if (const Pass& pass = passNamed(name);
+        (optimizes || !pass.isOptional) && backEnd != (isForCpu ? For::Vulkan : For::Cpu))
       passes.push_back(&pass);
   return passes;
 }

@@ -16,6 +16,6 @@ std::span<const Pass> allPasses();
 /// Refuses an unknown name.
 const Pass& passNamed(std::string_view name);
 /// The passes that take any source to what the back end accepts.
-std::vector<const Pass*> loweringPipeline(bool optimizes);
+std::vector<const Pass*> loweringPipeline(bool optimizes, bool isForCpu = false);
 
 } // namespace tirc

@@ -111,6 +111,7 @@ std::optional<int64_t> constantSize(const Buffer* buffer) {
 }
 
 Expr Builder::finish(ExprNode node, Exprs args) {
+  tick();
   node.args = arena_->copy(args);
   node.traits = ownTraits(node);
   const auto header = static_cast<uint64_t>(node.op) << 32U | static_cast<uint64_t>(node.type.kind) << 24U |

@@ -37,9 +37,11 @@ uint32_t ownTraits(const StmtNode& node) {
 
 } // namespace
 
-Builder::Builder() : arena_(std::make_shared<Arena>()), nothing_(arena_->make(StmtNode{})) {}
+Builder::Builder(SafePoints* safePoints)
+    : safePoints_(safePoints), arena_(std::make_shared<Arena>()), nothing_(arena_->make(StmtNode{})) {}
 
 Stmt Builder::stmt(StmtNode description) {
+  tick();
   StmtNode* node = arena_->make(description);
   node->vars = arena_->copy(node->vars);
   node->exprs = arena_->copy(node->exprs);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "IR/Module.h"
+#include "Support/SafePoints.h"
 
 #include <initializer_list>
 
@@ -17,7 +18,13 @@ template <typename T> struct ListOf : std::span<const T> {
 /// Makes nodes in an arena. It folds constants and the plainest identities, and expects operands whose types agree.
 class Builder {
 public:
-  Builder();
+  explicit Builder(SafePoints* safePoints = nullptr);
+
+  /// Counts a piece of work towards the next safe point. Making a node does so by itself.
+  void tick() {
+    if (safePoints_ != nullptr)
+      safePoints_->tick();
+  }
 
   [[nodiscard]] std::shared_ptr<const Arena> arena() const { return arena_; }
   std::string_view save(std::string_view text) { return arena_->copy(text); }
@@ -102,6 +109,7 @@ private:
   Expr finish(ExprNode node, Exprs args);
   Expr fold(Op op, DataType type, Exprs args);
 
+  SafePoints* safePoints_;
   std::shared_ptr<Arena> arena_;
   Stmt nothing_;
 };

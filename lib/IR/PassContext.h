@@ -17,6 +17,8 @@ struct PassContext {
   Tuning* tuning = nullptr;
   /// Hears what a user should know that is not an error. May be empty.
   std::function<void(Location, const std::string&)> remark;
+  /// To be told as a pass begins and ends its work on each function. May be empty.
+  std::function<void(const Function&, bool isEnd)> onFunction;
 };
 
 } // namespace tirc

@@ -32,6 +32,7 @@ template <typename Node> Node substituteIn(Builder& b, Node node, Exprs vars, Ex
 Stmt Rewriter::rewrite(Stmt s) {
   if (concerns_ != 0 && !s->has(concerns_))
     return s;
+  b.tick();
   const Location outer = b.location;
   if (s->location.line != 0)
     b.location = s->location;

@@ -32,14 +32,14 @@ void assignScopes(Builder& b, Function& function) {
 
 } // namespace
 
-Module parse(std::string_view bytes, std::string name) {
+Module parse(std::string_view bytes, std::string name, SafePoints* safePoints) {
   const auto source = std::make_shared<Source>(Source{std::move(name), {}});
   try {
     if (bytes.size() > kMaxSourceBytes)
       fail("the source exceeds the limit of {} MiB", kMaxSourceBytes >> 20U);
     source->text = decodeText(bytes);
     Arena syntaxArena;
-    Builder builder;
+    Builder builder(safePoints);
     const Script script = parseScript(source->text, syntaxArena);
     Module module{Translator(script, syntaxArena, builder).translate(), source, {builder.arena()}};
     for (Function& function : module.functions)

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "IR/Module.h"
+#include "Support/SafePoints.h"
 
 namespace tirc {
 
 /// Reads TVMScript, in the spelling of any release from 0.11 to 0.26, into a verified module.
 /// `bytes` is a file as saved; `name` is what errors call it.
-Module parse(std::string_view bytes, std::string name);
+Module parse(std::string_view bytes, std::string name, SafePoints* safePoints = nullptr);
 
 } // namespace tirc

@@ -9,7 +9,7 @@
 namespace tirc {
 namespace {
 
-using Tensor = std::shared_ptr<HostTensor>;
+using Tensor = std::shared_ptr<Shaped>;
 
 class Binder {
 public:
@@ -17,7 +17,7 @@ public:
       : signature_(signature),
         bound_{std::vector<Scalar>(signature.scalarSlots), std::vector<Tensor>(signature.parameters.size())} {}
 
-  void take(const EntryParameter& parameter, size_t position, const Argument& argument) {
+  void take(const EntryParameter& parameter, size_t position, const ArgumentOf<Shaped>& argument) {
     if (const Scalar* scalar = std::get_if<Scalar>(&argument)) {
       if (parameter.isTensor)
         fail("argument '{}' must be a tensor, not a number", parameter.name);
@@ -44,7 +44,7 @@ public:
     }
   }
 
-  Bindings finish(Missing missing) {
+  BindingsOf<Shaped> finish(Missing missing, const std::function<Tensor(const Shaped&)>& allocate) {
     for (size_t i = 0; i < bound_.tensors.size(); ++i)
       if (bound_.tensors[i])
         checkShape(signature_.parameters[i], *bound_.tensors[i]);
@@ -59,13 +59,13 @@ public:
         fail("size '{}' does not follow from the shapes of the tensors given; give it as an argument", size.name);
     for (size_t i = 0; i < bound_.tensors.size(); ++i)
       if (signature_.parameters[i].isTensor && !bound_.tensors[i])
-        bound_.tensors[i] = allocate(signature_.parameters[i]);
+        bound_.tensors[i] = allocate(shapeOf(signature_.parameters[i]));
     checkAliasing();
     return std::move(bound_);
   }
 
 private:
-  static void checkType(const EntryParameter& parameter, const HostTensor& tensor) {
+  static void checkType(const EntryParameter& parameter, const Shaped& tensor) {
     // Lowered TIR keeps bools in int8 buffers.
     const bool isStoredBool = !parameter.shape && parameter.type == kInt8 && tensor.type == kBool;
     if (tensor.type != parameter.type && !parameter.type.isVoid() && !isStoredBool)
@@ -97,7 +97,7 @@ private:
     return solve(e.args[unknown], wrappingAdd(value, e.op == Op::Sub ? other : wrappingMul(other, -1)));
   }
 
-  void checkShape(const EntryParameter& parameter, const HostTensor& tensor) const {
+  void checkShape(const EntryParameter& parameter, const Shaped& tensor) const {
     if (std::cmp_less(tensor.size(), parameter.leastElements))
       fail("argument '{}' must have at least {} elements, not {}", parameter.name, parameter.leastElements,
            tensor.size());
@@ -114,7 +114,7 @@ private:
       fail("argument '{}' must have shape {}, not {}", parameter.name, shapeText(wanted), shapeText(tensor.shape));
   }
 
-  [[nodiscard]] Tensor allocate(const EntryParameter& parameter) const {
+  [[nodiscard]] Shaped shapeOf(const EntryParameter& parameter) const {
     if (!parameter.shape && (parameter.leastElements == 0 || parameter.type.isVoid()))
       fail("argument '{}' of '{}' is missing, and its shape is not known", parameter.name, signature_.name);
     std::vector<int64_t> shape;
@@ -123,7 +123,7 @@ private:
     else
       for (const HostExpr& extent : *parameter.shape)
         shape.push_back(evaluate(extent, bound_.scalars).asInt());
-    return std::make_shared<HostTensor>(parameter.type, shape);
+    return {parameter.type, shape};
   }
 
   void checkAliasing() const {
@@ -135,12 +135,13 @@ private:
   }
 
   const Signature& signature_;
-  Bindings bound_;
+  BindingsOf<Shaped> bound_;
 };
 
 } // namespace
 
-Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments, Missing missing) {
+BindingsOf<Shaped> bindShapes(const Signature& signature, std::span<const ArgumentOf<Shaped>> arguments,
+                              Missing missing, const std::function<std::shared_ptr<Shaped>(const Shaped&)>& allocate) {
   const size_t count = signature.parameters.size();
   if (arguments.size() != count && arguments.size() != count + signature.sizes.size())
     fail("'{}' takes {} arguments, not {}", signature.name, count, arguments.size());
@@ -148,7 +149,13 @@ Bindings bindArguments(const Signature& signature, std::span<const Argument> arg
   for (size_t i = 0; i < arguments.size(); ++i)
     binder.take(i < count ? signature.parameters[i] : signature.sizes[i - count], i, arguments[i]);
   binder.solveSizes();
-  return binder.finish(missing);
+  return binder.finish(missing, allocate);
+}
+
+Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments, Missing missing) {
+  return bindArgumentsOf<HostTensor>(signature, arguments, missing, [](const Shaped& shaped) {
+    return std::make_shared<HostTensor>(shaped.type, shaped.shape);
+  });
 }
 
 std::vector<std::variant<Scalar, HostTensor*>> inOrder(const Signature& signature, const Bindings& bindings) {

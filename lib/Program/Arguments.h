@@ -10,13 +10,15 @@
 namespace tirc {
 
 /// Nothing yet, a number, or a tensor that the call reads and updates in place.
-using Argument = std::variant<std::monostate, Scalar, std::shared_ptr<HostTensor>>;
+template <typename Tensor> using ArgumentOf = std::variant<std::monostate, Scalar, std::shared_ptr<Tensor>>;
+using Argument = ArgumentOf<HostTensor>;
 
 /// Arguments that fit a signature.
-struct Bindings {
-  std::vector<Scalar> scalars;                      ///< By slot, sizes included.
-  std::vector<std::shared_ptr<HostTensor>> tensors; ///< By parameter; null for a scalar.
+template <typename Tensor> struct BindingsOf {
+  std::vector<Scalar> scalars;                  ///< By slot, sizes included.
+  std::vector<std::shared_ptr<Tensor>> tensors; ///< By parameter; null for a scalar.
 };
+using Bindings = BindingsOf<HostTensor>;
 
 /// What to do about a tensor that was not given.
 enum class Missing : uint8_t {
@@ -26,6 +28,23 @@ enum class Missing : uint8_t {
 
 /// Checks types and shapes, and works out the symbolic sizes. `arguments` has one entry for each parameter, and may
 /// have one for each size after those.
+BindingsOf<Shaped> bindShapes(const Signature& signature, std::span<const ArgumentOf<Shaped>> arguments,
+                              Missing missing, const std::function<std::shared_ptr<Shaped>(const Shaped&)>& allocate);
+
+/// The same for any kind of tensor.
+template <typename Tensor, typename F>
+BindingsOf<Tensor> bindArgumentsOf(const Signature& signature, std::span<const ArgumentOf<Tensor>> arguments,
+                                   Missing missing, const F& allocate) {
+  std::vector<ArgumentOf<Shaped>> shapes;
+  for (const ArgumentOf<Tensor>& argument : arguments)
+    std::visit([&](const auto& value) { shapes.emplace_back(value); }, argument);
+  BindingsOf<Shaped> bound = bindShapes(signature, shapes, missing, allocate);
+  BindingsOf<Tensor> result{std::move(bound.scalars)};
+  for (const std::shared_ptr<Shaped>& tensor : bound.tensors)
+    result.tensors.push_back(std::static_pointer_cast<Tensor>(tensor));
+  return result;
+}
+
 Bindings bindArguments(const Signature& signature, std::span<const Argument> arguments,
                        Missing missing = Missing::AllocateOutputs);
 

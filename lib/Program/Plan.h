@@ -71,6 +71,8 @@ struct Signature {
 struct Entry {
   Signature signature;
   std::vector<HostStep> body;
+  /// Its target is the host and it launches nothing, so it is best run from the CPU's plan.
+  bool isForHost = false;
 };
 
 struct KernelBuffer {
@@ -104,6 +106,8 @@ struct KernelInterface {
   uint32_t scalarBytes = 0;
   /// Present if the scalars are too many for push constants: the binding of the buffer that holds them.
   std::optional<uint32_t> scalarBinding;
+  /// In the CPU's plan, the kernel itself: see CpuCode.h.
+  std::string cpuCode;
 
   [[nodiscard]] uint32_t bindingCount() const;
 };

@@ -32,7 +32,8 @@ template <typename Io> void fields(Io& io, Entry& entry) {
   Signature& signature = entry.signature;
   io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots",
                                                                                            signature.scalarSlots);
-  io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("body", entry.body);
+  io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("for_host", entry.isForHost)("body",
+                                                                                                        entry.body);
 }
 
 template <typename Io> void fields(Io& io, KernelBuffer& buffer) {
@@ -53,6 +54,7 @@ template <typename Io> void fields(Io& io, KernelInterface& kernel) {
                                                                                                kernel.sharedBytes);
   io("features", kernel.features)("has_loops", kernel.hasLoops)("buffers", kernel.buffers)("scalars", kernel.scalars);
   io("scalar_bytes", kernel.scalarBytes)("scalar_binding", kernel.scalarBinding)("matrix_shape", kernel.matrixShape);
+  io("code", kernel.cpuCode);
 }
 
 template <typename Io> void fields(Io& io, Plan& plan) {

@@ -10,12 +10,15 @@ namespace tirc {
 namespace {
 
 constexpr std::string_view kPlanPrefix = "tirc.plan:";
+constexpr std::string_view kCpuPrefix = "tirc.cpu:";
 constexpr std::string_view kChecksumPrefix = "tirc.checksum:";
 /// An instruction holds under 256 KiB.
 constexpr size_t kChunkBytes = 200'000;
 constexpr size_t kBoundWord = 3;
 
-std::string checksumOf(const Words& code, std::string_view plan) { return Fnv1a().add(code).add(plan).text(); }
+std::string checksumOf(const Words& code, std::string_view plan, std::string_view cpuPlan) {
+  return Fnv1a().add(code).add(plan).add(cpuPlan).text();
+}
 
 bool comesBeforeStrings(spv::Op op) {
   using enum spv::Op;
@@ -37,9 +40,12 @@ Words Program::encode() const {
     extendInstruction(words, start);
   };
   const std::string json = plan.toJson(-1);
-  for (size_t at = 0; at < json.size(); at += kChunkBytes)
-    appendString(kPlanPrefix, std::string_view(json).substr(at, kChunkBytes));
-  appendString(kChecksumPrefix, checksumOf(code, json));
+  const std::string cpuJson = cpuPlan.entries.empty() ? "" : cpuPlan.toJson(-1);
+  for (const auto& [prefix, text] :
+       {std::pair<std::string_view, std::string_view>(kPlanPrefix, json), {kCpuPrefix, cpuJson}})
+    for (size_t at = 0; at < text.size(); at += kChunkBytes)
+      appendString(prefix, text.substr(at, kChunkBytes));
+  appendString(kChecksumPrefix, checksumOf(code, json, cpuJson));
   words.insert(words.end(), code.begin() + static_cast<ptrdiff_t>(split), code.end());
   return words;
 }
@@ -54,11 +60,14 @@ Program Program::decode(std::string_view bytes) {
   const std::vector<Instruction> instructions = instructionsOf(words);
   Words code(words.begin(), words.begin() + kHeaderWords);
   std::string json;
+  std::string cpuJson;
   std::string_view checksum;
   for (const Instruction& instruction : instructions) {
     const std::string_view text = instruction.op() == spv::Op::OpString ? instruction.text(1) : "";
     if (text.starts_with(kPlanPrefix)) {
       json += text.substr(kPlanPrefix.size());
+    } else if (text.starts_with(kCpuPrefix)) {
+      cpuJson += text.substr(kCpuPrefix.size());
     } else if (text.starts_with(kChecksumPrefix)) {
       checksum = text.substr(kChecksumPrefix.size());
     } else {
@@ -71,9 +80,9 @@ Program Program::decode(std::string_view bytes) {
     fail("this SPIR-V module has no launch plan: it was not made by tirc, or was made with --strip");
   // The plan is read first, so that a later format is reported as such.
   Plan plan = Plan::fromJson(json);
-  if (checksum != checksumOf(code, json))
+  if (checksum != checksumOf(code, json, cpuJson))
     fail("the program is damaged, or was changed by another tool: its checksum does not match");
-  return {std::move(code), std::move(plan)};
+  return {std::move(code), std::move(plan), cpuJson.empty() ? Plan() : Plan::fromJson(cpuJson)};
 }
 
 } // namespace tirc

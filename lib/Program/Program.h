@@ -10,8 +10,10 @@ struct Program {
   /// A SPIR-V module with one entry point for each of the plan's kernels. It does not hold the plan.
   Words code;
   Plan plan;
+  /// The same entries with kernels made for the CPU. Either plan may have no entries.
+  Plan cpuPlan;
 
-  /// The module, with the plan and a checksum in its debug strings.
+  /// The module, with the plans and a checksum in its debug strings.
   [[nodiscard]] Words encode() const;
   static Program decode(std::string_view bytes);
   static bool looksCompiled(std::string_view bytes);

@@ -1,58 +1,49 @@
 #pragma once
 
-#include "Program/Arguments.h"
-#include "Runtime/Executor.h"
-
-#include <chrono>
-#include <map>
+#include "Runtime/Interpreter.h"
 
 namespace tirc {
 
-/// An entry with its arguments, ready to be run any number of times. It interprets the entry's host code.
+using RuntimeArgument = ArgumentOf<TensorData>;
+
+/// An entry with its arguments, ready to be run any number of times. One thread at a time may use it.
+///
+/// The first run interprets the entry's host code into a batch. Later runs submit the same batch, unless host code
+/// looked at the tensors on the way.
 class Invocation {
 public:
-  /// The executor and the plan must outlive it.
-  Invocation(Executor& executor, const Plan& plan, const Entry& entry, Bindings bindings);
+  /// `arguments` has one entry for each parameter, and may have one for each size after those. Outputs that are left
+  /// out are allocated on the device.
+  Invocation(std::shared_ptr<const LoadedProgram> program, std::string_view entry,
+             std::span<const RuntimeArgument> arguments, bool isTimed = false);
+  /// On host tensors, which each run reads and updates.
+  Invocation(std::shared_ptr<const LoadedProgram> program, std::string_view entry, const Bindings& bindings);
 
-  /// Runs the entry in one submit, unless host code reads device memory on the way, and updates the tensors that it
-  /// writes. Gives what the function returns.
-  std::optional<Scalar> call();
-  /// The same, but leaves the results on the device.
-  std::optional<Scalar> run();
-  /// Runs with a wait after each launch, and gives the time spent in each kernel.
-  std::map<size_t, std::chrono::nanoseconds> profile();
+  void start();
+  /// Gives what the function returns.
+  std::optional<Scalar> wait();
+  std::optional<Scalar> run() { return start(), wait(); }
+  bool isDone() { return !batch_ || batch_->isDone(); }
+
+  /// The whole call as one batch, not yet submitted. Refuses a call that the host must take part in.
+  Batch& wholeBatch();
+  /// Of the last run, if it is timed.
+  [[nodiscard]] const std::vector<KernelSpan>& spans() const { return interpreter_.spans; }
+  [[nodiscard]] const BindingsOf<TensorData>& bindings() const { return bindings_; }
+  [[nodiscard]] const std::string& sourceName() const { return program_->planFor(entry_).sourceName; }
+  [[nodiscard]] const Signature& signature() const { return program_->signature(entry_); }
 
 private:
-  /// Memory that may be current on the host, on the device, or on both.
-  struct Storage {
-    std::string_view name;
-    size_t bytes = 0;
-    std::shared_ptr<HostTensor> host;
-    BufferHandle device;
-    bool isHostCurrent = true;
-    bool isDeviceCurrent = true;
-  };
-  enum class Flow : uint8_t { Next, Break, Continue, Return };
-
-  std::optional<Scalar> execute(bool downloads);
-  Flow execute(const std::vector<HostStep>& steps);
-  Flow execute(const HostStep& step);
-  Flow loop(const HostStep& step);
-  void launch(const HostStep& step);
-  void release(uint32_t slot);
-  Scalar value(const HostExpr& e);
-  Storage& storageAt(uint64_t slot);
-  std::byte* element(uint64_t slot, int64_t index, DataType type);
-  const BufferHandle& onDevice(Storage& storage);
-
-  Executor& executor_;
-  const Plan& plan_;
-  const Entry& entry_;
-  std::vector<Scalar> scalars_;
-  std::vector<std::shared_ptr<Storage>> buffers_;
-  std::multimap<size_t, BufferHandle> spare_; ///< Temporaries that have ended, by size.
-  std::optional<Scalar> result_;
-  std::optional<std::map<size_t, std::chrono::nanoseconds>> times_;
+  std::shared_ptr<const LoadedProgram> program_;
+  std::string entry_;
+  BindingsOf<TensorData> bindings_;
+  Interpreter interpreter_;
+  std::unique_ptr<Batch> batch_;
+  bool isRunning_ = false;
 };
+
+/// The same arguments, with each tensor copied into the device's own memory.
+std::vector<RuntimeArgument> copyToDevice(const OpenDevice& device, const Signature& signature,
+                                          const Bindings& bindings);
 
 } // namespace tirc

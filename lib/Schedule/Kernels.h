@@ -32,6 +32,16 @@ inline std::vector<int64_t> powersOfTwo(int64_t least, int64_t most) {
 /// Each thread does a tile of rows by itself: maps, contractions, and reductions that are short or strided.
 Stmt tileKernel(Context& context, const Group& group, Knobs& knobs);
 
+/// The CPU's form of `tileKernel`.
+Stmt laneKernel(Context& context, const Group& group, Knobs& knobs);
+
+/// The CPU's workgroup for `length` values: at most `most` lanes, as few of them idle as may be.
+inline int64_t balancedLanes(int64_t length, int64_t most) {
+  constexpr int64_t kChunk = 32;
+  return length <= most ? std::max<int64_t>(length, 1)
+                        : std::min(roundUp(ceilDiv(length, ceilDiv(length, most)), kChunk), most);
+}
+
 /// Threads share each row, and combine their parts of each reduction.
 Stmt rowKernel(Context& context, const Group& group, Knobs& knobs);
 

@@ -22,6 +22,11 @@ public:
         std::min({target.maxThreads, target.maxThreadsX, int64_t{target.hardware == Hardware::Desktop ? 256 : 64}});
     // A row that several steps read is kept in registers if each thread's share is small enough.
     rereads_ = std::ranges::count_if(group.steps, [](const Step& step) { return !step.columns.empty(); }) > 1;
+    if (target.hardware == Hardware::Cpu) {
+      lanes_ = balancedLanes(vectors, std::min(knobs.choose("lanes", 512, powersOfTwo(64, 1024)), target.maxThreads));
+      mostUnrolled_ = knobs.choose("kept_in_registers", 8, {0, 8, 32});
+      return;
+    }
     const int64_t vectorsEach = isSoftware ? (rereads_ ? 16 : kInt64Max) : 4;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceilDiv(vectors, vectorsEach))));
     lanes_ = knobs.choose("threads_per_row", std::min(std::max(wanted, subgroup), most),
@@ -64,7 +69,7 @@ public:
 
 private:
   int64_t widthOf(const Step& step) {
-    if (step.columns.empty())
+    if (step.columns.empty() || context_.pass.target.hardware == Hardware::Cpu)
       return 1;
     const Stmt code = step.reduction ? b.stmt(StmtKind::Evaluate, {step.reduction->parts[0].value}) : step.body;
     return dividingWidth(step.columns.back().extent, naturalWidth(code, step.columns.back().var));

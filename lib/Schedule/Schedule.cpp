@@ -39,7 +39,7 @@ bool hasLoopWorthALaunch(Stmt s) {
 }
 
 /// Whether threads should share each row: when the rows are few, or long and contiguous.
-bool prefersSharedRows(const Target& target, const Group& group) {
+bool prefersSharedRows(const Target& target, const Group& group, Stmt code) {
   const Step& first = group.steps[0];
   const int64_t rows = pointCount(group.rows, 4096);
   const int64_t columns = pointCount(first.columns, 1024);
@@ -55,6 +55,10 @@ bool prefersSharedRows(const Target& target, const Group& group) {
       };
       isContiguous |= runsAlong(access.indices, first.columns.back().var) && std::ranges::any_of(access.indices, isRow);
     });
+  // Packed values are unpacked with scalar shifts only where each lane has a row of its own.
+  if (target.hardware == Hardware::Cpu && first.reduction)
+    return columns >= 32 && (rows < 32 || (isContiguous && pointCount({first.columns.back()}, 1024) >= 32 &&
+                                           naturalWidth(code, first.columns.back().var) <= 4));
   return columns >= 32 && ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < 256);
 }
 
@@ -193,8 +197,12 @@ private:
                               !findContraction(group.rows, first.columns, *first.reduction);
     const bool sharesRows =
         mayShareRows &&
-        knobs.choose("shares_rows", prefersSharedRows(context_.pass.target, group) ? 1 : 0, {0, 1}) != 0;
-    return simplifier_.rewrite(sharesRows ? rowKernel(context_, group, knobs) : tileKernel(context_, group, knobs));
+        knobs.choose("shares_rows", prefersSharedRows(context_.pass.target, group, group.effects(b)) ? 1 : 0, {0, 1}) !=
+            0;
+    const auto write = sharesRows                                       ? rowKernel
+                       : context_.pass.target.hardware == Hardware::Cpu ? laneKernel
+                                                                        : tileKernel;
+    return simplifier_.rewrite(write(context_, group, knobs));
   }
 
   void flush(Segment& segment, std::vector<Stmt>& code) {

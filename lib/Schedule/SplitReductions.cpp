@@ -10,7 +10,9 @@ constexpr int64_t kLeastChunk = 4096;
 
 /// How many parts to split a reduction into.
 int64_t partsFor(const Stage& stage, const Target& target) {
-  const int64_t enoughRows = target.hardware == Hardware::Desktop ? 512 : target.hardware == Hardware::Mobile ? 64 : 16;
+  const int64_t enoughRows = target.hardware == Hardware::Desktop    ? 512
+                             : target.hardware == Hardware::Software ? 16
+                                                                     : 64;
   const int64_t rows = std::max<int64_t>(pointCount(stage.parallel, enoughRows), 1);
   const int64_t columns = pointCount(stage.reduced, rows == 1 ? int64_t{1} << 22 : 1);
   const int64_t parts =

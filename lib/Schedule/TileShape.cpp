@@ -32,6 +32,12 @@ public:
     const Step& first = group_.steps[0];
     const auto contraction =
         first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
+    if (target_.hardware == Hardware::Cpu) {
+      if (!group_.rows.empty() &&
+          !(first.reduction && contraction && choosePanels(*contraction, first.reduction->parts[0])))
+        chooseLanes();
+      return shape_;
+    }
     if (first.reduction && contraction)
       chooseForContraction(*contraction, first.reduction->parts[0]);
     else if (!group_.rows.empty())
@@ -194,6 +200,59 @@ private:
     const int64_t length = constantOf(axis.dims.back().extent).value_or(1);
     axis.width = isOneRun && length % perThread == 0 ? perThread : std::gcd(std::gcd(length, perThread), 4);
     axis.runs = perThread / axis.width;
+  }
+
+  /// Enough workgroups for many cores to share.
+  static constexpr int64_t kEnoughGroups = 16;
+
+  void chooseLanes() {
+    TileAxis& x = shape_.x;
+    const Step& first = group_.steps[0];
+    const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
+    x.dims = take(along);
+    int64_t most = first.reduction || code_->has(kHasLoop) ? 256 : 512;
+    // A gather's cache lines must last until the rows after it have used them up.
+    if (const Expr transposed = first.reduction ? nullptr : findTransposedLoop(along)) {
+      shape_.y.dims = take(transposed);
+      shape_.y.runs = knobs_.choose("rows", 32, powersOfTwo(4, 256));
+      most = 32;
+    }
+    widen(x, [&](const Dim& outer) { return lengthOf(x) < 32 || areContiguous(joined({outer}, x.dims)); });
+    while (most > 64 && pointCount(group_.rows, kSymbolicExtent) < most * kEnoughGroups &&
+           (first.reduction || code_->has(kHasLoop)))
+      most /= 2;
+    x.threads =
+        balancedLanes(lengthOf(x), std::min(knobs_.choose("lanes", most, powersOfTwo(32, 1024)), target_.maxThreads));
+    if (const int64_t width = first.reduction ? naturalWidth(code_, first.columns.back().var) : 1; width > 4)
+      shape_.unrolled = width;
+  }
+
+  bool choosePanels(Contraction contraction, const Reduction::Part& part) {
+    TileAxis& x = shape_.x;
+    TileAxis& y = shape_.y;
+    if (part.combiner->op != Op::Add || part.value->op != Op::Mul || part.value->type != kFloat32)
+      return false;
+    x.dims = take(group_.rows[contraction.x].var);
+    y.dims = take(group_.rows[contraction.y].var);
+    const std::array<Expr, 2> factors = narrowFactors(part.value, x);
+    if (variesAlong(factors[0], x) || variesAlong(factors[1], y)) {
+      shape_ = {.others = group_.rows};
+      return false;
+    }
+    widen(x, [&](const Dim& outer) { return lengthOf(x) < 128 && !usesVar(factors[0], outer.var); });
+    widen(y, [&](const Dim& outer) { return !usesVar(factors[1], outer.var); });
+    const int64_t steps = pointCount(group_.steps[0].columns, kSymbolicExtent);
+    const auto evenly = [](int64_t length, int64_t most) {
+      return std::max<int64_t>(ceilDiv(length, std::max<int64_t>(ceilDiv(length, most), 1)), 1);
+    };
+    const bool isWide =
+        lengthOf(x) / 256 * ceilDiv(lengthOf(y), 128) * pointCount(shape_.others, 1) >= kEnoughGroups / 2;
+    x.threads = balancedLanes(
+        lengthOf(x), std::min(knobs_.choose("lanes", isWide ? 256 : 128, powersOfTwo(32, 512)), target_.maxThreads));
+    y.runs = evenly(lengthOf(y), knobs_.choose("rows", 128, powersOfTwo(16, 256)));
+    shape_.staged = evenly(steps, std::clamp<int64_t>(target_.maxSharedBytes / (4 * y.runs), 1,
+                                                      knobs_.choose("staged_steps", 256, powersOfTwo(64, 512))));
+    return true;
   }
 
   /// Four subgroups each take a quarter of the tile's rows.

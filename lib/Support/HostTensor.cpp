@@ -42,7 +42,13 @@ void appendAxis(std::string& out, const HostTensor& tensor, size_t axis, size_t 
 } // namespace
 
 HostTensor::HostTensor(DataType elementType, std::vector<int64_t> dimensions)
-    : type(elementType), shape(std::move(dimensions)), bytes(static_cast<size_t>(elementCount(shape) * type.bytes())) {}
+    : Shaped(elementType, std::move(dimensions)), bytes(byteCount()) {}
+
+Shaped::Shaped(DataType elementType, std::vector<int64_t> dimensions)
+    : type(elementType), shape(std::move(dimensions)), size_(static_cast<size_t>(elementCount(shape))) {
+  if (!type.isNumeric() || type.isVector())
+    fail("a tensor of {} is not supported", type.name());
+}
 
 Scalar HostTensor::get(size_t index) const { return loadScalar(type, &bytes[index * (type.bits / 8U)]); }
 

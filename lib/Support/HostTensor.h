@@ -8,19 +8,31 @@
 
 namespace tirc {
 
+/// What a tensor is, apart from where it is.
+struct Shaped {
+  /// Refuses a type that is not a number, a negative dimension, and a count past the limit.
+  Shaped(DataType elementType, std::vector<int64_t> dimensions);
+
+  [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] size_t byteCount() const { return size_ * static_cast<size_t>(type.bytes()); }
+
+  DataType type;
+  std::vector<int64_t> shape;
+
+private:
+  size_t size_;
+};
+
 /// A dense, row-major, little-endian array in host memory.
-struct HostTensor {
+struct HostTensor : Shaped {
   /// Filled with zeros.
   HostTensor(DataType elementType, std::vector<int64_t> dimensions);
 
-  [[nodiscard]] size_t size() const { return bytes.size() / static_cast<size_t>(type.bytes()); }
   [[nodiscard]] Scalar get(size_t index) const;
   void set(size_t index, Scalar value);
   /// Nested brackets as NumPy prints them, with the middle of a long array left out.
   [[nodiscard]] std::string text() const;
 
-  DataType type;
-  std::vector<int64_t> shape;
   std::vector<std::byte> bytes;
 };
 

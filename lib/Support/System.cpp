@@ -9,12 +9,15 @@
 #include <filesystem>
 #include <memory>
 #include <system_error>
+#include <thread>
 
 #ifdef _WIN32
 #include <io.h>
 #include <windows.h>
 #else
 #include <dlfcn.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #endif
 
@@ -113,6 +116,28 @@ void PendingFile::commit() {
 }
 
 void writeFile(const std::string& path, std::string contents) { PendingFile(path, std::move(contents)).commit(); }
+
+size_t usableCores() {
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    return static_cast<size_t>(CPU_COUNT(&allowed));
+#endif
+  return std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+PageMemory::PageMemory(size_t bytes) {
+  constexpr size_t kLine = 64;
+  size_t room = bytes + 2 * kLine;
+  block_.reset(room > bytes ? std::calloc(room, 1) : nullptr);
+  void* start = block_.get();
+  if (start == nullptr)
+    throw std::bad_alloc();
+  data_ = static_cast<std::byte*>(std::align(kLine, bytes, start, room));
+#ifdef MADV_HUGEPAGE
+  if (constexpr size_t kLargePage = size_t{2} << 20U; std::align(kLargePage, kLargePage, start, room) != nullptr)
+    madvise(start, room / kLargePage * kLargePage, MADV_HUGEPAGE);
+#endif
+}
 
 #ifdef _WIN32
 

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <cstdlib>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -45,6 +47,23 @@ public:
 
 private:
   void* handle_ = nullptr;
+};
+
+/// The cores that this process may run on.
+size_t usableCores();
+
+/// Zeros, aligned and padded to a cache line. A large block asks for large pages.
+class PageMemory {
+public:
+  explicit PageMemory(size_t bytes);
+  [[nodiscard]] std::byte* data() const { return data_; }
+
+private:
+  struct Free {
+    void operator()(void* block) const { std::free(block); }
+  };
+  std::unique_ptr<void, Free> block_;
+  std::byte* data_;
 };
 
 bool isTerminal(std::FILE* stream);

@@ -15,8 +15,8 @@ namespace tirc {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::array<std::string_view, 3> kPresets{"minimal", "desktop", "mobile"};
-constexpr std::array<std::string_view, 3> kHardwareNames{"desktop", "mobile", "software"};
+constexpr std::array<std::string_view, 4> kPresets{"minimal", "desktop", "mobile", "cpu"};
+constexpr std::array<std::string_view, 4> kHardwareNames{"desktop", "mobile", "software", "cpu"};
 constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{"int8",
                                                                     "int16",
                                                                     "int64",
@@ -52,7 +52,23 @@ constexpr std::array<LimitField, 13> kLimits{{{"subgroup_size", &Target::subgrou
                                               {"max_buffers", &Target::maxBuffers, 2},
                                               {"max_buffer_bytes", &Target::maxBufferBytes, 1}}};
 
+/// What the CPU back end has. Its float16 is storage only.
+Target cpuPreset() {
+  Target target{.name = "cpu", .hardware = Hardware::Cpu};
+  for (const Feature feature : {Feature::Int64, Feature::Float64, Feature::Storage8, Feature::Storage16,
+                                Feature::Int64Atomics, Feature::FloatAtomics, Feature::SubgroupArithmetic})
+    target.features.set(feature);
+  target.maxThreads = target.maxThreadsX = target.maxThreadsY = target.maxThreadsZ = 1024;
+  target.maxGroupsX = target.maxGroupsY = target.maxGroupsZ = INT32_MAX;
+  target.maxSharedBytes = int64_t{1} << 20;
+  target.maxBuffers = 1024;
+  target.maxBufferBytes = int64_t{1} << 34;
+  return target;
+}
+
 Target preset(std::string_view name) {
+  if (name == "cpu")
+    return cpuPreset();
   Target target;
   target.name = name;
   if (name == "minimal")
@@ -114,7 +130,7 @@ void setField(Target& target, std::string_view key, std::string_view value) {
   } else if (key == "hardware") {
     const auto found = std::ranges::find(kHardwareNames, value);
     if (found == kHardwareNames.end())
-      fail("target field 'hardware' takes desktop, mobile or software, not '{}'", value);
+      fail("target field 'hardware' takes desktop, mobile, software or cpu, not '{}'", value);
     target.hardware = static_cast<Hardware>(found - kHardwareNames.begin());
   } else if (const std::optional<Feature> feature = featureNamed(key)) {
     if (value != "true" && value != "false")
@@ -134,7 +150,8 @@ Target presetOrFile(const std::string& name) {
   if (std::ranges::find(kPresets, name) != kPresets.end())
     return preset(name);
   if (std::error_code ignored; !std::filesystem::exists(name, ignored))
-    fail("target '{}' is neither a file nor one of minimal, desktop and mobile{}", name, suggestion(name, kPresets));
+    fail("target '{}' is neither a file nor one of minimal, desktop, mobile and cpu{}", name,
+         suggestion(name, kPresets));
   try {
     return Target::fromJson(readFile(name, size_t{1} << 20));
   } catch (Error& error) {

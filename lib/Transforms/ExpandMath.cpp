@@ -78,7 +78,9 @@ private:
 
 class MathExpander : public Rewriter {
 public:
-  explicit MathExpander(PassContext& context) : Rewriter(context.b, kHasMath), fastMath_(context.fastMath) {}
+  explicit MathExpander(PassContext& context)
+      : Rewriter(context.b, kHasMath), fastMath_(context.fastMath && context.target.hardware != Hardware::Cpu),
+        isCpu_(context.target.hardware == Hardware::Cpu) {}
 
 private:
   /// The host works out a launch's extents.
@@ -92,7 +94,10 @@ private:
       return e;
     if (e->type.isVector())
       fail(b.location, "math on vectors must be split first; run 'scalarize-vectors'");
-    math::Writer writer(b, fastMath_);
+    // The CPU's own instructions for these are right at the edges. Its others are not vectorized.
+    const bool isExact = isCpu_ && (e->op == Op::Sqrt || e->op == Op::Rsqrt ||
+                                    (e->type != kFloat64 && (e->op == Op::Exp || e->op == Op::Exp2)));
+    math::Writer writer(b, fastMath_ || isExact);
     std::vector<Value> args;
     for (const Expr arg : e->args)
       args.push_back({&writer, bind(b.cast(arg->type.bits < 32 ? kFloat32 : arg->type, arg), "x")});
@@ -102,6 +107,7 @@ private:
   }
 
   bool fastMath_;
+  bool isCpu_;
 };
 
 } // namespace

@@ -54,17 +54,22 @@ public:
   }
 
 private:
+  /// There a workgroup is one subgroup.
+  [[nodiscard]] bool isCpu() const {
+    return target_.hardware == Hardware::Cpu && kernel_.subgroupSize == nest_.threadCount();
+  }
+
   Values reduce(Values values) {
     if (width_ == 1)
       return values;
-    const int64_t subgroup = target_.subgroupSize;
+    const int64_t subgroup = isCpu() ? nest_.threadCount() : target_.subgroupSize;
     bool isArithmetic = target_.has(Feature::SubgroupArithmetic);
     bool canShuffle = target_.has(Feature::SubgroupShuffle);
     for (size_t i = 0; i < values.size(); ++i) {
       isArithmetic &= subgroupOperationFor(view_, i).has_value();
       canShuffle &= values[i]->type.bits == 32;
     }
-    const bool linesUp = subgroup > 1 && isContiguous_ && target_.canPinSubgroups(nest_.threadCount());
+    const bool linesUp = subgroup > 1 && isContiguous_ && (isCpu() || target_.canPinSubgroups(nest_.threadCount()));
     if (linesUp &&
         ((width_ % subgroup == 0 && (isArithmetic || canShuffle)) || (subgroup % width_ == 0 && canShuffle))) {
       kernel_.subgroupSize = subgroup;

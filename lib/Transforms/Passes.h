@@ -9,6 +9,7 @@ namespace tirc {
 
 void liftExpressions(Function& function, PassContext& context);
 void inlineSubroutines(Module& module, PassContext& context);
+void claimHostFunction(Function& function, PassContext& context);
 void lowerThreadReductions(Function& function, PassContext& context);
 void lowerBlocks(Function& function, PassContext& context);
 
@@ -31,6 +32,7 @@ void narrowIndices(Module& module, PassContext& context);
 void insertBarriers(Function& kernel, PassContext& context);
 void convergeBarriers(Function& kernel, PassContext& context);
 void lowerAllreduce(Function& kernel, PassContext& context);
+void lowerSubgroups(Function& kernel, PassContext& context);
 void lowerMatrices(Function& kernel, PassContext& context);
 void promoteAccumulators(Function& kernel, PassContext& context);
 void unrollLoops(Function& kernel, PassContext& context);
@@ -44,6 +46,7 @@ void emulateStorage(Function& kernel, PassContext& context);
 void vectorizeAccesses(Function& kernel, PassContext& context);
 void widenSmallTypes(Module& module, PassContext& context);
 void defineIntegerOperations(Function& kernel, PassContext& context);
+void hoistInvariants(Function& kernel, PassContext& context);
 void eliminateCommonSubexpressions(Function& kernel, PassContext& context);
 void pruneParameters(Module& module, PassContext& context);
 void fitGrid(Module& module, PassContext& context);

@@ -12,6 +12,9 @@ constexpr int64_t kTinyLoop = 512;
 constexpr int64_t kRegisterTile = 8192; ///< A local array stays in registers only if all its indices are constant.
 constexpr int64_t kHintedLoop = 65536;
 
+/// There a trip costs little beside its vectors, and each copy of the body holds vectors of its own.
+constexpr int64_t kMostTripsForTheCpu = 8;
+
 bool indexesLocalArray(Stmt loop) {
   bool found = false;
   forEachAccess(loop->body(), [&](const Access& access) {
@@ -31,11 +34,13 @@ class Unroller {
 public:
   /// A pragma's budget is meant to hide a GPU's latency. On a software driver the long body only spills registers.
   explicit Unroller(PassContext& context)
-      : b(context.b), takesPragmas_(context.target.hardware != Hardware::Software) {}
+      : b(context.b), isCpu_(context.target.hardware == Hardware::Cpu),
+        takesPragmas_(!isCpu_ && context.target.hardware != Hardware::Software) {}
 
   /// `steps` is the hint in force, in stores.
   Stmt run(Stmt s, int64_t steps) {
-    if (!s->has(kHasLoop))
+    // The CPU back end reads cooperative loops whole.
+    if (!s->has(kHasLoop) || (isCpu_ && s->loop.kind == LoopKind::Cooperative))
       return s;
     steps = s->loop.unrollSteps != 0 && takesPragmas_ ? s->loop.unrollSteps : steps;
     std::vector<Stmt> children;
@@ -56,6 +61,8 @@ private:
     if (growth > room_ || (size > kHintedLoop && trips > 1))
       return false;
     const bool isAsked = loop->loop.kind == LoopKind::Unrolled || loop->loop.kind == LoopKind::Vectorized;
+    if (isCpu_ && !isAsked && trips > kMostTripsForTheCpu)
+      return false;
     const bool isInnermost = !loop->body()->has(kHasLoop);
     if (!isAsked && trips > 1 &&
         !(isInnermost && (size <= kTinyLoop || (steps > 0 && trips * countStores(loop) <= steps))) &&
@@ -93,6 +100,7 @@ private:
   }
 
   Builder& b;
+  bool isCpu_;
   bool takesPragmas_;
   int64_t room_ = kMaxInstructions / 2;
 };

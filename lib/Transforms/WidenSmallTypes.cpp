@@ -71,6 +71,8 @@ private:
       const Interval range = Interval::of(to);
       return b.binary(Op::Min, b.binary(Op::Max, b.cast(held, value), range.lo), range.hi);
     }
+    if (to == kFloat16 && from.isInteger() && facts.bounds(value).within({-2048, 2048}))
+      return b.cast(held, value);
     return normalize(b.cast(held, value), to);
   }
 

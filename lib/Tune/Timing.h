@@ -8,7 +8,8 @@ namespace tirc {
 
 /// The wall times of whole calls in milliseconds, sorted, after one call to warm up. It makes at least `least`, and
 /// goes on to `most` while `patience` lasts.
-inline std::vector<double> timeCalls(Invocation& invocation, int least, int most, std::chrono::milliseconds patience) {
+template <typename Runnable>
+std::vector<double> timeCalls(Runnable& invocation, int least, int most, std::chrono::milliseconds patience) {
   using Clock = std::chrono::steady_clock;
   invocation.run();
   std::vector<double> times;

@@ -1,6 +1,5 @@
 #include "Tune/Tuner.h"
 
-#include "Runtime/Vulkan/VulkanExecutor.h"
 #include "Tune/Timing.h"
 
 #include <cmath>
@@ -17,9 +16,9 @@ constexpr int kPairsWithoutGain = 200;
 class Search {
 public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): the same search each time.
-  Search(const Module& module, CompileOptions options, const Bindings& inputs, const vulkan::Adapter& adapter,
+  Search(const Module& module, CompileOptions options, const Bindings& inputs, std::shared_ptr<OpenDevice> device,
          const std::function<bool(const TuningProgress&)>& report)
-      : module_(module), options_(std::move(options)), inputs_(inputs), adapter_(adapter), report_(report) {
+      : module_(module), options_(std::move(options)), inputs_(inputs), device_(std::move(device)), report_(report) {
     options_.remark = nullptr;
   }
 
@@ -67,17 +66,18 @@ private:
   }
 
   /// Nothing if its outputs are wrong.
-  std::optional<double> measure(const Program& program) {
-    Bindings bindings = inputs_;
-    for (std::shared_ptr<HostTensor>& tensor : bindings.tensors)
-      tensor = tensor ? std::make_shared<HostTensor>(*tensor) : nullptr;
-    vulkan::VulkanExecutor executor(adapter_, program);
-    Invocation invocation(executor, program.plan, program.plan.entry(""), bindings);
-    invocation.call();
-    for (size_t i = 0; i < bindings.tensors.size(); ++i) {
-      if (i == expected_.size())
-        expected_.push_back(bindings.tensors[i] ? std::make_shared<HostTensor>(*bindings.tensors[i]) : nullptr);
-      else if (expected_[i] && !agreeClosely(*bindings.tensors[i], *expected_[i]))
+  std::optional<double> measure(const std::shared_ptr<const Program>& program) {
+    const auto loaded = std::make_shared<LoadedProgram>(device_, program);
+    Invocation invocation(loaded, "", copyToDevice(*device_, loaded->signature(""), inputs_));
+    invocation.run();
+    for (size_t i = 0; const std::shared_ptr<TensorData>& output : invocation.bindings().tensors) {
+      if (!output)
+        continue;
+      HostTensor got(output->type, output->shape);
+      output->read(got.bytes.data());
+      if (i++ == expected_.size())
+        expected_.push_back(std::move(got));
+      else if (!agreeClosely(got, expected_[i - 1]))
         return std::nullopt;
     }
     const double first = timeCalls(invocation, 1, 1, {})[0];
@@ -93,8 +93,8 @@ private:
     options_.tuning = &tuning;
     std::optional<double> time;
     try {
-      const Program program = compile(module_, options_);
-      if (!seen_.insert(program.code).second)
+      const auto program = std::make_shared<const Program>(compile(module_, options_));
+      if (!seen_.insert(program->encode()).second)
         return 0;
       ++progress_.tried;
       time = measure(program);
@@ -117,11 +117,11 @@ private:
   const Module& module_;
   CompileOptions options_;
   const Bindings& inputs_;
-  const vulkan::Adapter& adapter_;
+  std::shared_ptr<OpenDevice> device_;
   const std::function<bool(const TuningProgress&)>& report_;
   TuningProgress progress_;
   std::vector<Tuning::Knob> knobs_;
-  std::vector<std::shared_ptr<HostTensor>> expected_;
+  std::vector<HostTensor> expected_;
   std::set<Words> seen_;
   std::mt19937 random_;
   bool goesOn_ = true;
@@ -148,9 +148,9 @@ bool agreeClosely(const HostTensor& actual, const HostTensor& expected) {
 }
 
 TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs,
-                    const vulkan::Adapter& adapter, const Choices& start,
+                    const std::shared_ptr<OpenDevice>& device, const Choices& start,
                     const std::function<bool(const TuningProgress&)>& report) {
-  return Search(module, std::move(options), inputs, adapter, report).run(start);
+  return Search(module, std::move(options), inputs, device, report).run(start);
 }
 
 } // namespace tirc

@@ -2,7 +2,7 @@
 
 #include "Compiler/Compile.h"
 #include "Program/Arguments.h"
-#include "Runtime/Vulkan/Adapter.h"
+#include "Runtime/OpenDevice.h"
 
 namespace tirc {
 
@@ -18,7 +18,7 @@ struct TuningProgress {
 /// Searches the schedule's choices for one entry, changing one at a time and then in pairs. A candidate counts only if
 /// its outputs match those of the default schedule. `report` hears of each one, and ends the search by giving false.
 TuningProgress tune(const Module& module, CompileOptions options, const Bindings& inputs,
-                    const vulkan::Adapter& adapter, const Choices& start,
+                    const std::shared_ptr<OpenDevice>& device, const Choices& start,
                     const std::function<bool(const TuningProgress&)>& report);
 
 /// Whether two results can differ just by the order of a reduction's steps.

@@ -69,7 +69,7 @@ void Case::checkOnVulkan(const CompileOptions& options) const {
 void Case::checkEveryPass(const CompileOptions& options) const {
   Module current = specialize(module, options);
   std::string before = print(current);
-  for (const Pass* pass : loweringPipeline(true)) {
+  for (const Pass* pass : pipelineFor(options)) {
     const Module next = afterPasses(current, {pass->name}, options);
     const std::string after = print(next);
     INFO("after " << pass->name << ":\n" << after);

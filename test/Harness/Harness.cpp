@@ -5,7 +5,7 @@
 #include "Parse/Parser.h"
 #include "Reference/Reference.h"
 #include "Runtime/Invocation.h"
-#include "Runtime/Vulkan/VulkanExecutor.h"
+#include "Runtime/Vulkan/Context.h"
 
 #include <cmath>
 #include <cstdlib>
@@ -101,15 +101,26 @@ Arguments runOnReference(const Module& module, const Arguments& arguments) {
   return argumentsAfter(arguments, bindings);
 }
 
-Arguments runOnVulkan(const Program& program, const Arguments& arguments) {
-  const Entry& entry = program.plan.entry("");
-  const Bindings bindings = bindArguments(entry.signature, copyOf(arguments));
-  {
-    vulkan::VulkanExecutor executor(adapter(), program);
-    Invocation(executor, program.plan, entry, bindings).call();
-  }
-  checkValidationIsSilent();
+Arguments runOn(const std::shared_ptr<OpenDevice>& device, const Program& program, const Arguments& arguments) {
+  const auto loaded = std::make_shared<LoadedProgram>(device, std::make_shared<const Program>(program));
+  const Bindings bindings = bindArguments(loaded->signature(""), copyOf(arguments));
+  Invocation(loaded, "", bindings).run();
   return argumentsAfter(arguments, bindings);
+}
+
+Arguments runOnVulkan(const Program& program, const Arguments& arguments) {
+  // With only the features that the plan lists, the layers check that list too.
+  vulkan::Adapter enough = adapter();
+  enough.target.features = enough.target.features & program.plan.features();
+  Arguments results =
+      runOn(std::make_shared<OpenDevice>(std::make_shared<vulkan::Context>(enough)), program, arguments);
+  checkValidationIsSilent();
+  return results;
+}
+
+Arguments runOnCpu(const Module& module, const Arguments& arguments, CompileOptions options) {
+  options.target = Target::parse("cpu");
+  return runOn(std::make_shared<OpenDevice>(), compile(module, options), arguments);
 }
 
 Arguments runOnVulkan(const Module& module, const Arguments& arguments, CompileOptions options) {

@@ -3,6 +3,7 @@
 #include "Compiler/Compile.h"
 #include "Harness/Catch.h"
 #include "Program/Arguments.h"
+#include "Runtime/OpenDevice.h"
 #include "Runtime/Vulkan/Adapter.h"
 
 #include <filesystem>
@@ -31,6 +32,8 @@ void checkValidationIsSilent();
 
 /// Each works on copies, and gives the arguments as the call left them.
 Arguments runOnReference(const Module& module, const Arguments& arguments);
+Arguments runOn(const std::shared_ptr<OpenDevice>& device, const Program& program, const Arguments& arguments);
+Arguments runOnCpu(const Module& module, const Arguments& arguments, CompileOptions options = {});
 Arguments runOnVulkan(const Program& program, const Arguments& arguments);
 /// Cuts the target down to the device, or aims at the device if there is none.
 Arguments runOnVulkan(const Module& module, const Arguments& arguments, CompileOptions options = {});

@@ -85,19 +85,22 @@ void checkFunction(const std::string& call, DataType type, const std::vector<dou
                                        "T.thread_binding(64, thread=\"threadIdx.x\"):\n"
                                        "    i = b * 64 + t\n    R[i] = T.Cast(\"{}\", {})",
                                        xs.size() / 64, type.name(), call);
-  const Arguments results = runOnVulkan(parsed(function(fmt::format("X: {0}, Y: {0}, R: {0}", buffer), body)),
-                                        {tensor(type, xs), tensor(type, ys), {}});
-  const std::vector<double> x = valuesOf(results[0]);
-  const std::vector<double> y = valuesOf(results[1]);
-  const std::vector<double> actual = valuesOf(results[2]);
-  std::string faults;
-  for (size_t i = 0; i < x.size() && faults.size() < 300; ++i) {
-    const double error = errorInUlps(actual[i], exact(x[i], y[i]), type);
-    if (std::isinf(error) || error > bound(x[i], y[i]))
-      faults += fmt::format("({}, {}) gives {}, off by {:.1f} units\n", x[i], y[i], actual[i], error);
+  const Module module = parsed(function(fmt::format("X: {0}, Y: {0}, R: {0}", buffer), body));
+  const Arguments arguments{tensor(type, xs), tensor(type, ys), {}};
+  for (const bool isOnCpu : {false, true}) {
+    const Arguments results = isOnCpu ? runOnCpu(module, arguments) : runOnVulkan(module, arguments);
+    const std::vector<double> x = valuesOf(results[0]);
+    const std::vector<double> y = valuesOf(results[1]);
+    const std::vector<double> actual = valuesOf(results[2]);
+    std::string faults;
+    for (size_t i = 0; i < x.size() && faults.size() < 300; ++i) {
+      const double error = errorInUlps(actual[i], exact(x[i], y[i]), type);
+      if (std::isinf(error) || error > bound(x[i], y[i]))
+        faults += fmt::format("({}, {}) gives {}, off by {:.1f} units\n", x[i], y[i], actual[i], error);
+    }
+    INFO(call << " in " << type.name() << (isOnCpu ? " on the CPU\n" : "\n") << faults);
+    CHECK(faults.empty());
   }
-  INFO(call << " in " << type.name() << "\n" << faults);
-  CHECK(faults.empty());
 }
 
 std::vector<DataType> floatTypes() {

@@ -112,6 +112,7 @@ TEST_CASE("random kernels mean the same after lowering", "[Transforms]") {
     const Case kernel(text);
     checkSameResults(runOnReference(runPasses(kernel.module, loweringPipeline(true), {}), kernel.arguments),
                      kernel.expected);
+    kernel.checkOnCpu();
     if (seed % 6 == 0)
       kernel.checkOnVulkan({});
   }

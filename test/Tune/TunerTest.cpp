@@ -1,7 +1,8 @@
 #include "Tune/Tuner.h"
+#include "Compiler/TuningFile.h"
 #include "Harness/Case.h"
+#include "Runtime/Vulkan/Context.h"
 #include "Support/System.h"
-#include "Tune/TuningFile.h"
 
 #include <cmath>
 
@@ -11,8 +12,9 @@ TEST_CASE("a search tries other schedules, checks them, and stops when told", "[
   const Case kernel(readFile(TIRC_SOURCE_DIR "/test/kernels/loops_softmax.tir"));
   CompileOptions options{.target = adapter().target};
   const Bindings inputs = bindArguments(compile(kernel.module, options).plan.entry("").signature, kernel.arguments);
-  const TuningProgress result = tune(kernel.module, options, inputs, adapter(), {},
-                                     [](const TuningProgress& progress) { return progress.tried < 5; });
+  const TuningProgress result =
+      tune(kernel.module, options, inputs, std::make_shared<OpenDevice>(std::make_shared<vulkan::Context>(adapter())),
+           {}, [](const TuningProgress& progress) { return progress.tried < 5; });
   CHECK(result.tried == 5);
   CHECK(result.rejected == 0);
   Tuning tuning{result.best};

@@ -10,11 +10,27 @@ foreach(shader IN LISTS shaders)
   list(APPEND compiled ${name}.spv)
 endforeach()
 
-add_executable(tirc_bench Benchmark.cpp ${compiled})
+foreach(kind strict fast)
+  add_library(tirc_${kind}_loops OBJECT Loops.cpp)
+  target_compile_features(tirc_${kind}_loops PRIVATE cxx_std_20)
+  target_compile_definitions(tirc_${kind}_loops PRIVATE TIRC_LOOPS=${kind}Loops)
+  target_compile_options(tirc_${kind}_loops PRIVATE -O3 -march=native -mtune=native -ffp-contract=fast)
+endforeach()
+target_compile_options(tirc_fast_loops PRIVATE -ffast-math)
+
+add_executable(tirc_bench Main.cpp AgainstCpp.cpp AgainstGlsl.cpp Recording.cpp ${compiled})
 tirc_configure(tirc_bench)
-target_link_libraries(tirc_bench PRIVATE tirc_tune tirc_bundled_vulkan)
+target_link_libraries(tirc_bench PRIVATE tirc_tune tirc_bundled_vulkan tirc_strict_loops tirc_fast_loops)
 target_compile_definitions(tirc_bench PRIVATE TIRC_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels"
                                               TIRC_SHADERS="${CMAKE_CURRENT_BINARY_DIR}")
 
-# With no rounds it only compares outputs.
-add_test(NAME bench COMMAND tirc_bench 0)
+add_executable(tirc_threads Threads.cpp)
+tirc_configure(tirc_threads)
+target_link_libraries(tirc_threads PRIVATE tirc::compiler tirc::runtime Threads::Threads)
+target_compile_definitions(tirc_threads PRIVATE TIRC_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+
+# With no rounds they only compare outputs.
+foreach(name glsl cpp recording)
+  add_test(NAME bench_${name} COMMAND tirc_bench ${name} 0)
+endforeach()
+add_test(NAME threads COMMAND tirc_threads 20 200)

@@ -7,25 +7,37 @@ namespace {
 
 using namespace tirc;
 
-/// Takes whatever a plan asks for, and runs nothing.
-class IdleExecutor final : public Executor {
-public:
-  BufferHandle allocate(size_t bytes, std::string_view /*name*/) override {
-    return std::make_shared<DeviceBuffer>(bytes);
-  }
-  void upload(const BufferHandle& /*buffer*/, std::span<const std::byte> /*from*/) override {}
-  void download(const BufferHandle& /*buffer*/, std::span<std::byte> /*to*/) override {}
-  void launch(size_t /*kernel*/, std::span<const BufferHandle> /*buffers*/, std::span<const Scalar> /*scalars*/,
-              std::array<int64_t, 3> /*groups*/) override {}
-  void finish() override {}
-  void abandon() noexcept override {}
+struct IdleBuffer final : DeviceBuffer {
+  using DeviceBuffer::DeviceBuffer;
+  void write(const std::byte* /*from*/) override {}
+  void read(std::byte* /*to*/) override {}
+  [[nodiscard]] Position position() const override { return {}; }
 };
 
-/// A plan may rightly loop for ever or ask for gigabytes. Makes each loop a branch, and each temporary small.
+struct IdleBatch final : Batch {
+  void submit() override {}
+  void wait() override {}
+  bool isDone() override { return true; }
+  std::vector<KernelSpan> spans() override { return {}; }
+};
+
+/// Takes whatever a plan asks for, and runs nothing.
+struct IdleAccelerator final : Accelerator {
+  BufferHandle allocate(size_t bytes, std::string_view /*name*/) override {
+    return std::make_shared<IdleBuffer>(bytes);
+  }
+  std::unique_ptr<Batch> record(std::span<const Command> /*commands*/, bool /*isTimed*/) override {
+    return std::make_unique<IdleBatch>();
+  }
+};
+
+/// A plan may rightly loop for ever or ask for gigabytes. Makes each loop a branch, and each grid and temporary small.
 void tame(std::vector<HostStep>& steps) {
   for (HostStep& step : steps) {
     if (step.kind == HostStep::Kind::For || step.kind == HostStep::Kind::While)
       step.kind = HostStep::Kind::If;
+    if (step.kind == HostStep::Kind::Launch)
+      std::fill(step.exprs.end() - 3, step.exprs.end(), HostExpr{Op::Const, kInt32, 2});
     if (step.kind == HostStep::Kind::Allocate)
       step.exprs[0] = {Op::Const, kInt32, 5};
     tame(step.body);
@@ -33,8 +45,23 @@ void tame(std::vector<HostStep>& steps) {
   }
 }
 
-void exercise(Program& program) {
-  for (Entry& entry : program.plan.entries) {
+/// Makes each of a kernel's loops run once.
+void tame(KernelInterface& kernel) {
+  cpu::Code code = cpu::Code::decode(kernel.cpuCode, kernel.buffers.size(), kernel.scalars.size());
+  for (uint32_t next = 1; cpu::Instruction& instruction : code.instructions) {
+    if (instruction.code >= cpu::Opcode::Jump)
+      instruction.numbers[0] = std::max(instruction.numbers[0], next);
+    ++next;
+  }
+  kernel.cpuCode = code.encode();
+}
+
+/// As the CPU's plan if it has CPU code.
+void exercise(Plan plan) {
+  const bool isForCpu = !plan.kernels.empty() && !plan.kernels[0].cpuCode.empty();
+  for (size_t i = 0; isForCpu && i < plan.kernels.size(); ++i)
+    tame(plan.kernels[i]);
+  for (Entry& entry : plan.entries) {
     tame(entry.body);
     std::vector<Argument> arguments;
     for (EntryParameter& parameter : entry.signature.parameters) {
@@ -46,11 +73,14 @@ void exercise(Program& program) {
         std::ranges::for_each(*parameter.shape,
                               [](HostExpr& extent) { extent.value = extent.op == Op::Const ? 3 : extent.value; });
     }
-    IdleExecutor executor;
-    Invocation(executor, program.plan, entry, bindArguments(entry.signature, arguments)).call();
+    const auto program = std::make_shared<Program>(Program{.cpuPlan = isForCpu ? plan : Plan()});
+    const auto loaded = std::make_shared<LoadedProgram>(std::make_shared<OpenDevice>(nullptr, 1), program);
+    Plan& chosen = isForCpu ? program->cpuPlan : program->plan = plan;
+    chosen.entries = {entry};
+    if (!isForCpu)
+      loaded->accelerator = std::make_unique<IdleAccelerator>();
+    Invocation(loaded, "", bindArguments(entry.signature, arguments)).run();
   }
-  for (const KernelInterface& kernel : program.plan.kernels)
-    extractKernel(program, kernel, {32, 32});
 }
 
 /// The checksum would stop nearly every mutation, so this takes the plan and the code without it.
@@ -66,8 +96,11 @@ Program unchecked(std::string_view bytes) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const auto read : {Program::decode, unchecked}) {
     try {
-      Program program = read({reinterpret_cast<const char*>(data), size});
-      exercise(program);
+      const Program program = read({reinterpret_cast<const char*>(data), size});
+      exercise(program.plan);
+      exercise(program.cpuPlan);
+      for (const KernelInterface& kernel : program.plan.kernels)
+        extractKernel(program, kernel, {32, 32});
     } catch (const Error&) { // NOLINT(bugprone-empty-catch): a refusal is a right answer.
     }
   }

@@ -12,38 +12,85 @@ struct Options {
   RunOptions run;
   int repeats = 0;
   bool asJson = false;
+  std::string traceFile;
 };
 
-nlohmann::ordered_json measure(Session& session, int repeats) {
-  const std::unique_ptr<Invocation> invocation = session.invoke();
-  if (!invocation)
-    fail("the reference executor checks results and is not for timing; choose a Vulkan device");
-  invocation->call();
-  session.saveOutputs();
-  const std::vector<double> times = repeats > 0 ? timeCalls(*invocation, repeats, repeats, {})
-                                                : timeCalls(*invocation, 3, 100, std::chrono::milliseconds(500));
-  std::map<size_t, std::chrono::nanoseconds> best = invocation->profile();
-  for (size_t round = 0; round < std::min<size_t>(times.size() / 4, 4); ++round)
-    for (const auto& [kernel, time] : invocation->profile())
-      best[kernel] = best.contains(kernel) ? std::min(best[kernel], time) : time;
+/// The launches of the fastest of some timed runs.
+std::vector<KernelSpan> profile(Invocation timed, size_t runs) {
+  std::vector<KernelSpan> best;
+  const auto endOf = [](const std::vector<KernelSpan>& spans) { return spans.back().start + spans.back().duration; };
+  for (size_t run = 0; run < runs; ++run) {
+    timed.run();
+    if (best.empty() || (!timed.spans().empty() && endOf(timed.spans()) < endOf(best)))
+      best = timed.spans();
+  }
+  return best;
+}
+
+/// In Chrome's trace event format, which Perfetto opens.
+std::string traceOf(const std::vector<KernelSpan>& spans, const std::string& device) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  auto events = nlohmann::ordered_json::array(
+      {{{"name", "thread_name"}, {"ph", "M"}, {"pid", 1}, {"tid", 1}, {"args", {{"name", device}}}}});
+  for (const KernelSpan& span : spans)
+    events.push_back({{"name", span.kernel},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", Microseconds(span.start).count()},
+                      {"dur", Microseconds(span.duration).count()}});
+  return nlohmann::ordered_json{{"traceEvents", events}}.dump(-1, ' ', false,
+                                                              nlohmann::json::error_handler_t::replace) +
+         "\n";
+}
+
+nlohmann::ordered_json measure(Session& session, const Options& options) {
+  if (!session.loaded)
+    fail("the reference executor checks results and is not for timing; choose another device");
+  const std::string& entry = session.signature.name;
+  const std::vector<RuntimeArgument> arguments =
+      copyToDevice(*session.loaded->device, session.signature, session.bindings);
+  if (!options.run.outputs.empty()) {
+    session.run();
+    session.saveOutputs();
+  }
+  Invocation invocation(session.loaded, entry, arguments);
+  const int repeats = options.repeats;
+  const std::vector<double> times = repeats > 0 ? timeCalls(invocation, repeats, repeats, {})
+                                                : timeCalls(invocation, 3, 100, std::chrono::milliseconds(500));
+  const std::vector<KernelSpan> spans =
+      profile(Invocation(session.loaded, entry, arguments, true), 1 + std::min<size_t>(times.size() / 4, 4));
+  if (!options.traceFile.empty())
+    writeFile(options.traceFile, traceOf(spans, session.deviceName()));
+  std::map<std::string_view, std::pair<double, size_t>> totals;
+  for (const KernelSpan& span : spans)
+    totals[span.kernel] = {totals[span.kernel].first + Milliseconds(span.duration).count(),
+                           totals[span.kernel].second + 1};
   auto kernels = nlohmann::ordered_json::array();
-  for (const auto& [kernel, time] : best)
-    kernels.push_back({{"name", session.program.plan.kernels[kernel].name}, {"best_ms", Milliseconds(time).count()}});
+  for (const auto& [name, total] : totals)
+    kernels.push_back({{"name", name}, {"best_ms", total.first}, {"launches", total.second}});
+  std::stable_sort(kernels.begin(), kernels.end(),
+                   [](const auto& a, const auto& b) { return a["best_ms"] > b["best_ms"]; });
   return {{"entry", session.signature.name}, {"device", session.deviceName()},       {"calls", times.size()},
           {"best_ms", times.front()},        {"median_ms", times[times.size() / 2]}, {"kernels", kernels}};
 }
 
 void bench(const Options& options) {
   Session session(options.run, Missing::AllocateAll);
-  const nlohmann::ordered_json report = session.located([&] { return measure(session, options.repeats); });
+  const nlohmann::ordered_json report = session.located([&] { return measure(session, options); });
   if (options.asJson) {
     fmt::print("{}\n", report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
     return;
   }
   fmt::print("{} on {}: best {:.3f} ms, median {:.3f} ms, of {} calls\n", session.signature.name, session.deviceName(),
              report["best_ms"].get<double>(), report["median_ms"].get<double>(), report["calls"].get<size_t>());
+  double total = 0;
   for (const auto& kernel : report["kernels"])
-    fmt::print("{:12.3f} ms  {}\n", kernel["best_ms"].get<double>(), kernel["name"].get<std::string>());
+    total += kernel["best_ms"].get<double>();
+  for (const auto& kernel : report["kernels"])
+    fmt::print("{:12.3f} ms {:5.1f}% {:5}x  {}\n", kernel["best_ms"].get<double>(),
+               100 * kernel["best_ms"].get<double>() / std::max(total, 1e-9), kernel["launches"].get<size_t>(),
+               kernel["name"].get<std::string>());
 }
 
 } // namespace
@@ -54,6 +101,8 @@ void addBench(CLI::App& app) {
       *app.add_subcommand("bench", "Time a function and each of its kernels; tensors not given are generated");
   options->run.declare(command);
   command.add_option("--repeats", options->repeats, "How many calls to time")->check(CLI::PositiveNumber);
+  command.add_option("--trace", options->traceFile, "Write each launch's time as a trace that Perfetto opens")
+      ->type_name("FILE");
   command.add_flag("--json", options->asJson, "Print the times as JSON");
   command.callback([options] { bench(*options); });
 }

@@ -13,6 +13,7 @@ struct Options {
   std::string output;
   std::string form = "spv";
   bool strips = false;
+  bool omitsCpuCode = false;
 };
 
 std::string headerFor(const Words& words, const std::string& path) {
@@ -34,9 +35,10 @@ std::string translate(const Options& options) {
       fail("a compiled program has no TIR to print");
     program = Program::decode(bytes);
   } else {
-    const Prepared source(options.source, bytes);
+    Prepared source(options.source, bytes);
+    source.settings.withCpuCode = !options.strips && !options.omitsCpuCode && options.form != "json";
     if (options.form == "tir")
-      return print(runPasses(source.module, loweringPipeline(source.settings.optimizes), source.settings));
+      return print(runPasses(source.module, pipelineFor(source.settings), source.settings));
     program = compile(source.module, source.settings);
   }
   if (options.form == "json")
@@ -56,7 +58,8 @@ void addCompile(CLI::App& app) {
       ->type_name("OUT");
   app.add_option("--emit", options->form, "What to write; json is the launch plan, header a C array")
       ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
-  app.add_flag("--strip", options->strips, "Leave the launch plan out of the SPIR-V");
+  app.add_flag("--strip", options->strips, "Leave the launch plan and the CPU code out of the SPIR-V");
+  app.add_flag("--no-cpu", options->omitsCpuCode, "Leave out the CPU code alone");
   app.parse_complete_callback([options, &app] {
     if (!app.get_subcommands().empty()) {
       if (!app.parse_order().empty())

@@ -31,15 +31,18 @@ void describe(size_t number, const vulkan::Adapter& adapter) {
 
 void devices(const Options& options) {
   if (options.asJson) {
-    fmt::print("{}\n", chooseAdapter(options.device).target.toJson());
+    fmt::print("{}\n", (options.device == "cpu" ? Target::parse("cpu")
+                                                : findAdapter(deviceNamed(options.device).vulkanNumber).target)
+                           .toJson());
     return;
   }
   try {
-    for (size_t number = 0; const vulkan::Adapter& adapter : vulkan::findAdapters(std::make_shared<vulkan::Instance>()))
+    for (size_t number = 0; const vulkan::Adapter& adapter : findSystemAdapters())
       describe(number++, adapter);
   } catch (const Error& error) {
     fmt::print("no Vulkan device: {}\n", error.what());
   }
+  fmt::print("cpu  {} threads, {}\n", usableCores(), cpu::instructionSetName());
   fmt::print("reference  the checking interpreter\n");
 }
 

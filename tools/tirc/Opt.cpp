@@ -1,5 +1,4 @@
 #include "IR/Printer.h"
-#include "IR/Verifier.h"
 #include "Options.h"
 
 #include "Support/System.h"
@@ -24,18 +23,17 @@ void opt(const Options& options) {
   }
   Prepared source(options.source, options.source.read());
   CompileOptions& settings = source.settings;
-  std::vector<const Pass*> passes;
-  for (const std::string& name : options.passes)
-    std::ranges::copy(name == "all" ? loweringPipeline(settings.optimizes) : std::vector{&passNamed(name)},
-                      std::back_inserter(passes));
-  settings.afterPass = [&](const Pass& pass, const Module& module, std::chrono::nanoseconds time) {
+  settings.verifiesEachPass = true;
+  settings.listener = [&](const PassEvent& event) {
+    if (!event.isEnd || !event.function.empty())
+      return;
     if (options.printsAll)
-      fmt::print(stderr, "# After {}\n{}\n", pass.name, print(module));
+      fmt::print(stderr, "# After {}\n{}\n", event.pass, event.print());
     if (options.times)
-      fmt::print(stderr, "{:10.3f} ms  {}\n", std::chrono::duration<double, std::milli>(time).count(), pass.name);
-    verify(module);
+      fmt::print(stderr, "{:10.3f} ms  {}\n", std::chrono::duration<double, std::milli>(event.elapsed).count(),
+                 event.pass);
   };
-  writeFile(options.output, print(runPasses(source.module, passes, settings)));
+  writeFile(options.output, print(runPasses(source.module, passesNamed(options.passes, settings), settings)));
 }
 
 } // namespace

@@ -1,10 +1,10 @@
 #include "Options.h"
 
+#include "Compiler/TuningFile.h"
 #include "IR/CallGraph.h"
 #include "Parse/Parser.h"
 #include "Support/Limits.h"
 #include "Support/System.h"
-#include "Tune/TuningFile.h"
 
 #include <charconv>
 #include <cmath>
@@ -52,7 +52,7 @@ Scalar parseScalar(const std::string& text, DataType type, std::string_view what
 
 void SourceOptions::declare(CLI::App& command) {
   command.add_option("FILE", file, "TVMScript source, or - for standard input");
-  command.add_option("--target", target, "minimal, desktop, mobile or a target file, then any ,field=value")
+  command.add_option("--target", target, "minimal, desktop, mobile, cpu or a target file, then any ,field=value")
       ->type_name("TARGET");
   command.add_option("--entry", entry, "The function to use")->type_name("NAME");
   addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
@@ -77,16 +77,21 @@ CompileOptions SourceOptions::forCompiler() const {
   return options;
 }
 
-Prepared::Prepared(const SourceOptions& options, std::string_view bytes,
-                   const std::function<std::optional<Target>()>& device)
-    : settings(options.forCompiler()), module(parse(bytes, options.name())) {
-  if (device)
+Prepared::Prepared(const SourceOptions& options, std::string_view bytes, bool isToRun)
+    : settings(options.forCompiler()), module(parse(bytes, options.name())), givenTarget_(settings.target),
+      tuningFile_(options.tuningFile) {
+  if (isToRun)
     settings.entry = findEntry(module, settings.entry).name;
   module = specialize(module, settings);
   settings.sizes.clear();
-  if (const std::optional<Target> limits = device ? device() : std::nullopt)
-    settings.target = settings.target ? settings.target->limitedTo(*limits) : limits;
-  const std::string& tuningFile = options.tuningFile;
+  if (!isToRun)
+    aimAt(nullptr);
+}
+
+void Prepared::aimAt(const Target* device) {
+  if (device != nullptr)
+    settings.target = givenTarget_ && device->hardware != Hardware::Cpu ? givenTarget_->limitedTo(*device) : *device;
+  const std::string& tuningFile = tuningFile_;
   if (tuningFile.empty())
     return;
   const std::string aim = settings.target ? settings.target->name : "";
@@ -96,8 +101,8 @@ Prepared::Prepared(const SourceOptions& options, std::string_view bytes,
   if (!choices)
     fmt::print(stderr, "{}: remark: nothing in it was tuned for this source {}\n", tuningFile,
                aim.empty() ? "without a device; give the device's file as --target" : "on " + aim);
-  tuning.wishes = choices.value_or(Choices());
-  settings.tuning = &tuning;
+  tuning_.wishes = choices.value_or(Choices());
+  settings.tuning = &tuning_;
 }
 
 std::string SourceOptions::read() const {

@@ -27,16 +27,22 @@ struct SourceOptions {
 
 /// A source that is parsed and specialized, with the settings to compile it by.
 struct Prepared {
-  /// To run on `device`, if one is given: then one entry is chosen, and the target is cut down to the device.
-  Prepared(const SourceOptions& options, std::string_view bytes,
-           const std::function<std::optional<Target>()>& device = nullptr);
+  /// To run, one entry is chosen.
+  Prepared(const SourceOptions& options, std::string_view bytes, bool isToRun = false);
   Prepared(const Prepared&) = delete;
   Prepared& operator=(const Prepared&) = delete;
   ~Prepared() = default;
 
+  /// Cuts the target that was given down to a device, if there is one, and takes the tuning for the result.
+  void aimAt(const Target* device);
+
   CompileOptions settings;
   Module module;
-  Tuning tuning;
+
+private:
+  std::optional<Target> givenTarget_;
+  std::string tuningFile_;
+  Tuning tuning_;
 };
 
 /// An option that takes KEY=VALUE, any number of times.

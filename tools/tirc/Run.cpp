@@ -5,10 +5,7 @@ namespace {
 
 void run(const RunOptions& options) {
   Session session(options, Missing::AllocateOutputs);
-  const std::optional<Scalar> result = session.located([&] {
-    const std::unique_ptr<Invocation> invocation = session.invoke();
-    return invocation ? invocation->call() : session.runOnReference();
-  });
+  const std::optional<Scalar> result = session.located([&] { return session.run(); });
   session.saveOutputs();
   if (!options.outputs.empty())
     return;

@@ -3,7 +3,6 @@
 #include "Compiler/HostCode.h"
 #include "IR/CallGraph.h"
 #include "Reference/Reference.h"
-#include "Runtime/Vulkan/VulkanExecutor.h"
 #include "SPIRV/Validate.h"
 #include "Support/Npy.h"
 
@@ -33,57 +32,64 @@ std::string checkDeviceName(const std::string& name) {
   const bool isNumbered = name.starts_with(kNumberedPrefix) && isNumber(name.substr(kNumberedPrefix.size()));
   return isNumbered || name == "auto" || name == "vulkan" || name == "cpu" || name == "reference"
              ? ""
-             : "expected auto, vulkan, vulkan:N or reference";
+             : "expected auto, vulkan, vulkan:N, cpu or reference";
 }
 
 void RunOptions::declare(CLI::App& command) {
   source.declare(command);
   command.get_option("FILE")->description("TVMScript source or a compiled .spv, or - for standard input")->required();
-  command.add_option("--device", device, "auto, vulkan, vulkan:N or reference")
+  command.add_option("--device", device, "auto, vulkan, vulkan:N, cpu or reference")
       ->type_name("DEVICE")
       ->check(checkDeviceName);
+  command.add_option("--threads", threads, "How many the CPU uses; by default, one for each core")
+      ->check(CLI::Range(1, 4096));
   addPairOption(command, "--arg", arguments, "KEY=VALUE",
                 "A parameter's name or position, and a number, true, false or a .npy file");
   addPairOption(command, "--out", outputs, "KEY=PATH", "Save a tensor as a .npy file");
 }
 
-vulkan::Adapter chooseAdapter(const std::string& device) {
-  if (device == "cpu")
-    fail("this version has no CPU back end; use --device vulkan, or --device reference for the slow, checking "
-         "interpreter");
-  std::vector<vulkan::Adapter> adapters = vulkan::findAdapters(std::make_shared<vulkan::Instance>());
-  if (adapters.empty())
-    fail("there is no device with Vulkan 1.1");
-  const size_t number = device.starts_with(kNumberedPrefix) ? std::stoul(device.substr(kNumberedPrefix.size())) : 0;
-  if (number >= adapters.size())
-    fail("there is no device {}; 'tirc devices' lists {}", device, adapters.size());
-  return std::move(adapters[number]);
+DeviceOptions deviceNamed(const std::string& name) {
+  if (name == "auto" || name == "cpu")
+    return {name == "auto" ? DeviceKind::Auto : DeviceKind::Cpu};
+  return {DeviceKind::Vulkan, name.starts_with(kNumberedPrefix) ? std::stoul(name.substr(kNumberedPrefix.size())) : 0};
 }
 
 void Session::load(const RunOptions& options) {
   const CompileOptions settings = options.source.forCompiler();
   const std::string bytes = options.source.read();
+  std::shared_ptr<const Program> program;
+  std::string entry = settings.entry;
   if (Program::looksCompiled(bytes)) {
     if (options.device == "reference" || !settings.sizes.empty())
       fail("{} needs the source, not a compiled program",
            settings.sizes.empty() ? "the reference executor" : "--define");
-    program = Program::decode(bytes);
-    if (const std::optional<std::string> fault = spirv::findFault(program.code))
+    program = std::make_shared<const Program>(Program::decode(bytes));
+    compiledFrom_ = program->plan.sourceName;
+    if (const std::optional<std::string> fault = spirv::findFault(program->code))
       fail("the program is not valid SPIR-V: {}", *fault);
-    signature = program.plan.entry(settings.entry).signature;
-    adapter = chooseAdapter(options.device);
-    return;
-  }
-  const Prepared& prepared = source.emplace(options.source, bytes, [&]() -> std::optional<Target> {
+  } else {
+    const Prepared& prepared = source.emplace(options.source, bytes, true);
+    signature = signatureOf(prepared.module, findEntry(prepared.module, prepared.settings.entry));
+    entry = signature.name;
     if (options.device == "reference")
-      return std::nullopt;
-    return adapter.emplace(chooseAdapter(options.device)).target;
+      return;
+  }
+  DeviceOptions wanted = deviceNamed(options.device);
+  wanted.threads = options.threads;
+  selectDevice(wanted, [&](const std::shared_ptr<OpenDevice>& device) {
+    if (source) {
+      source->aimAt(&device->target);
+      program = std::make_shared<const Program>(compile(source->module, source->settings));
+    }
+    // Falling back needs every failure to come now.
+    const auto when =
+        wanted.kind == DeviceKind::Auto ? LoadedProgram::Pipelines::Now : LoadedProgram::Pipelines::WhenFirstUsed;
+    loaded = std::make_shared<const LoadedProgram>(device, program, when);
   });
-  signature = signatureOf(prepared.module, findEntry(prepared.module, prepared.settings.entry));
-  if (!adapter)
-    return;
-  program = compile(prepared.module, prepared.settings);
-  signature = program.plan.entry(signature.name).signature;
+  signature = loaded->signature(entry);
+  if (const OpenDevice& device = *loaded->device; !device.fallbackReason.empty())
+    fmt::print(stderr, "tirc: note: running on {}: {}\n", device.vulkan ? device.target.name : "the CPU",
+               device.fallbackReason);
 }
 
 /// Sizes follow the parameters.
@@ -135,14 +141,9 @@ Session::Session(const RunOptions& options, Missing missing) : name_(options.sou
     generateInputs();
 }
 
-std::unique_ptr<Invocation> Session::invoke() {
-  if (!adapter)
-    return nullptr;
-  executor_ = std::make_unique<vulkan::VulkanExecutor>(*adapter, program);
-  return std::make_unique<Invocation>(*executor_, program.plan, program.plan.entry(signature.name), bindings);
-}
-
-std::optional<Scalar> Session::runOnReference() {
+std::optional<Scalar> Session::run() {
+  if (loaded)
+    return Invocation(loaded, signature.name, bindings).run();
   if (!source)
     fail("the reference executor needs the source");
   return reference::run(source->module, findEntry(source->module, signature.name), inOrder(signature, bindings));

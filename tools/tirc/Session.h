@@ -3,7 +3,7 @@
 #include "Options.h"
 #include "Program/Arguments.h"
 #include "Runtime/Invocation.h"
-#include "Runtime/Vulkan/Adapter.h"
+#include "Runtime/Selection.h"
 
 namespace tirc::cli {
 
@@ -13,14 +13,15 @@ struct RunOptions {
 
   SourceOptions source;
   std::string device = "auto";
+  size_t threads = 0;
   std::vector<std::string> arguments;
   std::vector<std::string> outputs;
 };
 
 /// What is wrong with a value of --device, or nothing.
 std::string checkDeviceName(const std::string& name);
-/// The adapter that `auto`, `vulkan` or `vulkan:N` means.
-vulkan::Adapter chooseAdapter(const std::string& device);
+/// What `auto`, `cpu`, `vulkan` or `vulkan:N` means.
+DeviceOptions deviceNamed(const std::string& name);
 
 /// A function that is ready to be called on the chosen device, with its arguments.
 class Session {
@@ -28,11 +29,9 @@ public:
   /// With `Missing::AllocateAll`, the inputs that are not given are generated.
   Session(const RunOptions& options, Missing missing);
 
-  [[nodiscard]] std::string deviceName() const { return adapter ? adapter->target.name : "reference"; }
-
-  /// Null for the reference executor.
-  [[nodiscard]] std::unique_ptr<Invocation> invoke();
-  std::optional<Scalar> runOnReference();
+  [[nodiscard]] std::string deviceName() const { return loaded ? loaded->device->target.name : "reference"; }
+  /// Updates the tensors in `bindings`.
+  std::optional<Scalar> run();
   /// Writes those that --out names. No file is replaced until all are complete.
   void saveOutputs() const;
 
@@ -41,17 +40,15 @@ public:
     try {
       return work();
     } catch (Error& error) {
-      (source ? *source->module.source : Source{error.location.line != 0 ? program.plan.sourceName : name_})
-          .annotate(error);
+      (source ? *source->module.source : Source{error.location.line != 0 ? compiledFrom_ : name_}).annotate(error);
       throw;
     }
   }
 
-  Program program;
   Signature signature;
   Bindings bindings;
-  std::optional<Prepared> source;         ///< Absent for a compiled program.
-  std::optional<vulkan::Adapter> adapter; ///< Absent for the reference executor.
+  std::optional<Prepared> source;              ///< Absent for a compiled program.
+  std::shared_ptr<const LoadedProgram> loaded; ///< Absent for the reference executor.
 
 private:
   void load(const RunOptions& options);
@@ -59,8 +56,9 @@ private:
   [[nodiscard]] size_t positionOf(const std::string& key) const;
 
   std::string name_;
+  std::string compiledFrom_;
   std::vector<bool> wasGiven_;
-  std::unique_ptr<Executor> executor_;
+
   std::vector<std::pair<size_t, std::string>> outputs_;
 };
 

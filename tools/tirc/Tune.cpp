@@ -1,7 +1,7 @@
+#include "Compiler/TuningFile.h"
 #include "IR/CallGraph.h"
 #include "Session.h"
 #include "Tune/Tuner.h"
-#include "Tune/TuningFile.h"
 
 #include <filesystem>
 
@@ -34,8 +34,8 @@ void tuneEntry(Options options) {
   const std::string path = std::exchange(options.run.source.tuningFile, {});
   const TuningFile earlier = readIfPresent(path);
   const Session session(options.run, Missing::AllocateAll);
-  if (!session.source || !session.adapter || !session.source->settings.target)
-    fail("tuning needs a source and a Vulkan device");
+  if (!session.source || !session.loaded || !session.source->settings.target)
+    fail("tuning needs a source, and a device other than the reference executor");
   const Module& module = session.source->module;
   const Function& entry = findEntry(module, session.source->settings.entry);
   const std::string device = session.source->settings.target->name;
@@ -56,7 +56,7 @@ void tuneEntry(Options options) {
     return fraction < 1;
   };
   const TuningProgress result = session.located(
-      [&] { return tune(module, session.source->settings, session.bindings, *session.adapter, start, report); });
+      [&] { return tune(module, session.source->settings, session.bindings, session.loaded->device, start, report); });
   if (showsBar)
     fmt::print(stderr, "\n");
   fmt::print("{} on {}: {:.3f} ms, from {:.3f} ms untuned; {} schedules tried, {} rejected\n", entry.name,

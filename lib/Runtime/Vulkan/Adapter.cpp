@@ -100,8 +100,7 @@ void describe(Adapter& adapter) {
 
   Target& target = adapter.target = limitsOf(adapter.properties);
   for (const Feature feature : FeatureSet::all().list())
-    target.features.set(
-        feature, std::ranges::all_of(features.flagsOf(feature), [](const VkBool32* flag) { return *flag == VK_TRUE; }));
+    target.features.set(feature, features.has(feature));
   const VkSubgroupFeatureFlags operations =
       (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 ? subgroups.supportedOperations : 0;
   target.features.set(Feature::SubgroupArithmetic, (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
@@ -119,17 +118,22 @@ void describe(Adapter& adapter) {
       target.name.starts_with("llvmpipe") && adapter.properties.driverVersion < kLavapipeWithoutLoopCap;
 }
 
-std::optional<uint32_t> findComputeQueue(const Adapter& adapter) {
+/// Takes the first family that can compute, unless one is `wanted`.
+bool chooseQueue(Adapter& adapter, std::optional<uint32_t> wanted) {
   const auto families = enumerate<VkQueueFamilyProperties>(
       "vkGetPhysicalDeviceQueueFamilyProperties", [&](uint32_t* count, VkQueueFamilyProperties* items) {
         TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetPhysicalDeviceQueueFamilyProperties)(adapter.handle, count,
                                                                                             items);
         return VK_SUCCESS;
       });
-  for (uint32_t i = 0; i < families.size(); ++i)
-    if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0)
-      return i;
-  return std::nullopt;
+  for (uint32_t i = 0; i < families.size(); ++i) {
+    if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 && wanted.value_or(i) == i) {
+      adapter.queueFamily = i;
+      adapter.timestampBits = families[i].timestampValidBits;
+      return true;
+    }
+  }
+  return false;
 }
 
 } // namespace
@@ -141,27 +145,30 @@ std::string_view Adapter::kind() const {
   return kKinds[type < kKinds.size() ? type : 0];
 }
 
+std::optional<Adapter> describeAdapter(const std::shared_ptr<const Instance>& instance, VkPhysicalDevice handle,
+                                       std::optional<uint32_t> queueFamily) {
+  Adapter adapter{instance, handle};
+  TIRC_INSTANCE_FUNCTION(*instance, vkGetPhysicalDeviceProperties)(handle, &adapter.properties);
+  if (adapter.properties.apiVersion < VK_API_VERSION_1_1 || !chooseQueue(adapter, queueFamily))
+    return std::nullopt;
+  TIRC_INSTANCE_FUNCTION(*instance, vkGetPhysicalDeviceMemoryProperties)(handle, &adapter.memory);
+  adapter.extensions = enumerate<VkExtensionProperties>(
+      "vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
+        return TIRC_INSTANCE_FUNCTION(*instance, vkEnumerateDeviceExtensionProperties)(handle, nullptr, count, items);
+      });
+  describe(adapter);
+  return adapter;
+}
+
 std::vector<Adapter> findAdapters(const std::shared_ptr<const Instance>& instance) {
   const auto handles =
       enumerate<VkPhysicalDevice>("vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* items) {
         return TIRC_INSTANCE_FUNCTION(*instance, vkEnumeratePhysicalDevices)(instance->handle(), count, items);
       });
   std::vector<Adapter> adapters;
-  for (VkPhysicalDevice handle : handles) {
-    Adapter adapter{instance, handle};
-    TIRC_INSTANCE_FUNCTION(*instance, vkGetPhysicalDeviceProperties)(handle, &adapter.properties);
-    const std::optional<uint32_t> family = findComputeQueue(adapter);
-    if (adapter.properties.apiVersion < VK_API_VERSION_1_1 || !family)
-      continue;
-    adapter.queueFamily = *family;
-    TIRC_INSTANCE_FUNCTION(*instance, vkGetPhysicalDeviceMemoryProperties)(handle, &adapter.memory);
-    adapter.extensions = enumerate<VkExtensionProperties>(
-        "vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
-          return TIRC_INSTANCE_FUNCTION(*instance, vkEnumerateDeviceExtensionProperties)(handle, nullptr, count, items);
-        });
-    describe(adapter);
-    adapters.push_back(std::move(adapter));
-  }
+  for (VkPhysicalDevice handle : handles)
+    if (std::optional<Adapter> adapter = describeAdapter(instance, handle))
+      adapters.push_back(std::move(*adapter));
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
     const bool isSoftware = adapter.target.hardware == Hardware::Software;
     return std::pair(std::ranges::find(kPreference, adapter.properties.deviceType),

@@ -15,6 +15,7 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   std::vector<VkExtensionProperties> extensions;
   uint32_t queueFamily = 0;
+  uint32_t timestampBits = 0;
 
   Target target;
   std::string driver;
@@ -24,6 +25,10 @@ struct Adapter {
 
   [[nodiscard]] std::string_view kind() const;
 };
+
+/// Nothing if it lacks Vulkan 1.1 or a queue that can compute.
+std::optional<Adapter> describeAdapter(const std::shared_ptr<const Instance>& instance, VkPhysicalDevice handle,
+                                       std::optional<uint32_t> queueFamily = std::nullopt);
 
 /// The best first: discrete GPUs, integrated ones, then software, with newer drivers before older ones.
 std::vector<Adapter> findAdapters(const std::shared_ptr<const Instance>& instance);

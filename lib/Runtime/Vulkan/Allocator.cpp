@@ -20,11 +20,6 @@ std::optional<VkDeviceSize> findRoom(const MemoryBlock& block, const VkMemoryReq
 
 } // namespace
 
-Buffer::~Buffer() {
-  if (block)
-    block->taken.erase(offset);
-}
-
 uint32_t Allocator::chooseType(uint32_t allowed, Placement placement) const {
   constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
   std::array<VkMemoryPropertyFlags, 3> wishes{kLocal | kMappable, kLocal, 0};
@@ -49,36 +44,28 @@ std::shared_ptr<MemoryBlock> Allocator::newBlock(uint32_t type, VkDeviceSize siz
   return block;
 }
 
-std::shared_ptr<Buffer> Allocator::allocate(size_t bytes, Placement placement) {
-  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                .size = paddedSize(bytes),
-                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  auto buffer = std::make_shared<Buffer>(bytes);
-  buffer->handle = TIRC_CREATE(device_, vkCreateBuffer, &info);
-  VkMemoryRequirements needs{};
-  device_.vk.vkGetBufferMemoryRequirements(device_.handle, buffer->handle.get(), &needs);
+Allocation Allocator::allocate(const VkMemoryRequirements& needs, Placement placement) {
   const uint32_t type = chooseType(needs.memoryTypeBits, placement);
   const bool isMapped = placement != Placement::DeviceUnmapped &&
                         (device_.adapter.memory.memoryTypes[type].propertyFlags & kMappable) == kMappable;
-  for (const std::shared_ptr<MemoryBlock>& block : blocks_) {
-    const std::optional<VkDeviceSize> room =
-        block->type == type && (block->mapped != nullptr) == isMapped ? findRoom(*block, needs) : std::nullopt;
-    if (room && !buffer->block) {
-      buffer->block = block;
-      buffer->offset = *room;
-    }
-  }
   // A large buffer has a block to itself, which ends with it.
-  if (!buffer->block && needs.size > kBlockBytes / 4)
-    buffer->block = newBlock(type, needs.size, isMapped);
-  else if (!buffer->block)
-    buffer->block = blocks_.emplace_back(newBlock(type, kBlockBytes, isMapped));
-  buffer->block->taken[buffer->offset] = buffer->offset + needs.size;
-  check(
-      device_.vk.vkBindBufferMemory(device_.handle, buffer->handle.get(), buffer->block->memory.get(), buffer->offset),
-      "vkBindBufferMemory");
-  return buffer;
+  if (needs.size > kBlockBytes / 4)
+    return {newBlock(type, needs.size, isMapped)};
+  const std::scoped_lock lock(mutex_);
+  Allocation found;
+  for (auto block = blocks_.begin(); block != blocks_.end() && !found.block; ++block)
+    if ((*block)->type == type && ((*block)->mapped != nullptr) == isMapped)
+      if (const std::optional<VkDeviceSize> room = findRoom(**block, needs))
+        found = {*block, *room};
+  if (!found.block)
+    found.block = blocks_.emplace_back(newBlock(type, kBlockBytes, isMapped));
+  found.block->taken[found.offset] = found.offset + needs.size;
+  return found;
+}
+
+void Allocator::free(const Allocation& allocation) {
+  const std::scoped_lock lock(mutex_);
+  allocation.block->taken.erase(allocation.offset);
 }
 
 } // namespace tirc::vulkan

@@ -1,11 +1,17 @@
 #pragma once
 
-#include "Runtime/Executor.h"
 #include "Runtime/Vulkan/Device.h"
 
 #include <map>
+#include <mutex>
 
 namespace tirc::vulkan {
+
+enum class Placement : uint8_t {
+  Device, ///< Mapped too, where host and device share memory.
+  DeviceUnmapped,
+  Host,
+};
 
 /// One allocation, shared by the buffers in it.
 struct MemoryBlock {
@@ -16,44 +22,25 @@ struct MemoryBlock {
   std::map<VkDeviceSize, VkDeviceSize> taken; ///< From each buffer's start to its end.
 };
 
-struct Buffer : DeviceBuffer {
-  using DeviceBuffer::DeviceBuffer;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() override;
-
-  /// Null if the host cannot reach it.
-  [[nodiscard]] std::byte* mapped() const { return block->mapped != nullptr ? block->mapped + offset : nullptr; }
-
+struct Allocation {
   std::shared_ptr<MemoryBlock> block;
   VkDeviceSize offset = 0;
-  TIRC_OWNED(Buffer) handle;
-  /// The last stretches between barriers in which it was read and written.
-  uint64_t readIn = 0;
-  uint64_t writtenIn = 0;
 };
 
-/// Kernels may access whole words and vectors at the end of a buffer, and Vulkan has no empty buffers.
-constexpr VkDeviceSize paddedSize(size_t bytes) { return bytes == 0 ? 16 : (bytes + 15) / 16 * 16; }
-
-enum class Placement : uint8_t {
-  Device, ///< Mapped too, where host and device share memory.
-  DeviceUnmapped,
-  Host,
-};
-
-/// Packs small buffers into blocks, since a device may allow only 4096 allocations.
+/// Packs small buffers into blocks, since a device may allow only 4096 allocations. Any number of threads may use it.
 class Allocator {
 public:
   explicit Allocator(const Device& device) : device_(device) {}
 
-  std::shared_ptr<Buffer> allocate(size_t bytes, Placement placement);
+  Allocation allocate(const VkMemoryRequirements& needs, Placement placement);
+  void free(const Allocation& allocation);
 
 private:
   [[nodiscard]] uint32_t chooseType(uint32_t allowed, Placement placement) const;
   std::shared_ptr<MemoryBlock> newBlock(uint32_t type, VkDeviceSize size, bool isMapped);
 
   const Device& device_;
+  std::mutex mutex_;
   std::vector<std::shared_ptr<MemoryBlock>> blocks_;
 };
 

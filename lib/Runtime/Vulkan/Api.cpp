@@ -7,15 +7,16 @@
 namespace tirc::vulkan {
 
 void check(VkResult result, std::string_view call) {
-  const auto because = [&](std::string_view reason) {
-    fail("{} failed: {} (VkResult {})", call, reason, static_cast<int>(result));
+  const auto because = [&](std::string_view reason, Error::Kind kind = Error::Kind::Refused) {
+    throw Error(fmt::format("{} failed: {} (VkResult {})", call, reason, static_cast<int>(result)), {}, kind);
   };
   switch (result) {
   case VK_SUCCESS: return;
-  case VK_ERROR_OUT_OF_HOST_MEMORY: return because("the host is out of memory");
-  case VK_ERROR_OUT_OF_DEVICE_MEMORY: return because("the device is out of memory");
+  case VK_ERROR_OUT_OF_HOST_MEMORY: return because("the host is out of memory", Error::Kind::OutOfMemory);
+  case VK_ERROR_OUT_OF_DEVICE_MEMORY: return because("the device is out of memory", Error::Kind::OutOfMemory);
   case VK_ERROR_DEVICE_LOST:
-    return because("the device was lost; a kernel may have run too long or gone out of bounds");
+    return because("the device was lost; a kernel may have run too long or gone out of bounds",
+                   Error::Kind::DeviceLost);
   case VK_ERROR_INCOMPATIBLE_DRIVER: return because("no Vulkan 1.1 driver was found");
   case VK_ERROR_INITIALIZATION_FAILED: return because("the driver could not start");
   case VK_ERROR_LAYER_NOT_PRESENT: return because("a layer is not installed");

@@ -18,13 +18,17 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkCmdDispatch);
   TIRC_LOAD(vkCmdPipelineBarrier);
   TIRC_LOAD(vkCmdPushConstants);
+  TIRC_LOAD(vkCmdResetQueryPool);
+  TIRC_LOAD(vkCmdWriteTimestamp);
   TIRC_LOAD(vkCreateBuffer);
   TIRC_LOAD(vkCreateCommandPool);
   TIRC_LOAD(vkCreateComputePipelines);
   TIRC_LOAD(vkCreateDescriptorPool);
   TIRC_LOAD(vkCreateDescriptorSetLayout);
   TIRC_LOAD(vkCreateFence);
+  TIRC_LOAD(vkCreatePipelineCache);
   TIRC_LOAD(vkCreatePipelineLayout);
+  TIRC_LOAD(vkCreateQueryPool);
   TIRC_LOAD(vkCreateShaderModule);
   TIRC_LOAD(vkDestroyBuffer);
   TIRC_LOAD(vkDestroyCommandPool);
@@ -33,16 +37,21 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkDestroyDevice);
   TIRC_LOAD(vkDestroyFence);
   TIRC_LOAD(vkDestroyPipeline);
+  TIRC_LOAD(vkDestroyPipelineCache);
   TIRC_LOAD(vkDestroyPipelineLayout);
+  TIRC_LOAD(vkDestroyQueryPool);
   TIRC_LOAD(vkDestroyShaderModule);
   TIRC_LOAD(vkEndCommandBuffer);
   TIRC_LOAD(vkFreeMemory);
   TIRC_LOAD(vkGetBufferMemoryRequirements);
   TIRC_LOAD(vkGetDeviceQueue);
+  TIRC_LOAD(vkGetFenceStatus);
+  TIRC_LOAD(vkGetPipelineCacheData);
+  TIRC_LOAD(vkGetQueryPoolResults);
   TIRC_LOAD(vkMapMemory);
+  TIRC_LOAD(vkMergePipelineCaches);
   TIRC_LOAD(vkQueueSubmit);
-  TIRC_LOAD(vkResetCommandPool);
-  TIRC_LOAD(vkResetDescriptorPool);
+  TIRC_LOAD(vkQueueWaitIdle);
   TIRC_LOAD(vkResetFences);
   TIRC_LOAD(vkUpdateDescriptorSets);
   TIRC_LOAD(vkWaitForFences);
@@ -51,23 +60,9 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
 
 } // namespace
 
-Device::Device(Adapter physical, std::span<const KernelInterface> kernels) : adapter(std::move(physical)) {
-  FeatureSet needed;
-  bool pinsSubgroups = false;
-  for (const KernelInterface& kernel : kernels) {
-    needed = needed | (kernel.features & adapter.target.features);
-    pinsSubgroups |= kernel.subgroupSize != 0 && adapter.target.subgroupSize != 0;
-  }
+Device::Device(Adapter physical) : adapter(std::move(physical)) {
   FeatureChain features;
-  features.link(adapter.extensions, needed, pinsSubgroups);
-  for (const Feature feature : needed.list())
-    for (VkBool32* flag : features.flagsOf(feature))
-      *flag = VK_TRUE;
-  features.subgroups.subgroupSizeControl = features.subgroups.computeFullSubgroups = VK_TRUE;
-  for (const char* extension : {VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, "VK_KHR_portability_subset"})
-    if (offers(adapter.extensions, extension))
-      features.extensions.push_back(extension);
-
+  features.enable(adapter.extensions, adapter.target.features, adapter.target.subgroupSize != 0);
   const float priority = 1;
   const VkDeviceQueueCreateInfo queueInfo{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                           .queueFamilyIndex = adapter.queueFamily,
@@ -84,6 +79,23 @@ Device::Device(Adapter physical, std::span<const KernelInterface> kernels) : ada
         "vkCreateDevice");
   loadFunctions(vk, getAddress, handle);
   vk.vkGetDeviceQueue(handle, adapter.queueFamily, 0, &queue);
+}
+
+Device::Device(Adapter physical, const Guest& guest)
+    : adapter(std::move(physical)), handle(guest.device), queue(guest.queue), isBorrowed_(true) {
+  loadFunctions(vk, TIRC_INSTANCE_FUNCTION(*adapter.instance, vkGetDeviceProcAddr), handle);
+}
+
+Device::~Device() {
+  if (!isBorrowed_)
+    vk.vkDestroyDevice(handle, nullptr);
+}
+
+void Device::name(VkObjectType type, uint64_t object, const std::string& text) const {
+  const VkDebugUtilsObjectNameInfoEXT info{VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT, nullptr, type, object,
+                                           text.c_str()};
+  if (adapter.instance->hasDebugUtils())
+    TIRC_INSTANCE_FUNCTION(*adapter.instance, vkSetDebugUtilsObjectNameEXT)(handle, &info);
 }
 
 } // namespace tirc::vulkan

@@ -6,19 +6,34 @@
 
 namespace tirc::vulkan {
 
+/// An engine's device and queue, which stay the engine's.
+struct Guest {
+  VkDevice device = VK_NULL_HANDLE;
+  VkQueue queue = VK_NULL_HANDLE;
+  /// If given, is called with true before each use of the queue, and with false after.
+  std::function<void(bool)> lockQueue;
+};
+
 /// A logical device with one queue, and its own table of functions.
 class Device {
 public:
-  /// Switches on just what `kernels` need of what the adapter has.
-  Device(Adapter physical, std::span<const KernelInterface> kernels);
+  /// Switches on the features of the adapter's target.
+  explicit Device(Adapter physical);
+  Device(Adapter physical, const Guest& guest);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
-  ~Device() { vk.vkDestroyDevice(handle, nullptr); }
+  ~Device();
+
+  /// For debuggers such as RenderDoc.
+  void name(VkObjectType type, uint64_t object, const std::string& text) const;
 
   const Adapter adapter;
   VkDevice handle = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;
   VolkDeviceTable vk{};
+
+private:
+  bool isBorrowed_ = false;
 };
 
 /// An object of a device, destroyed with this.

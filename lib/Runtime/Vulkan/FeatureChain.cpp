@@ -1,5 +1,7 @@
 #include "Runtime/Vulkan/FeatureChain.h"
 
+#include <algorithm>
+
 namespace tirc::vulkan {
 
 void FeatureChain::link(const std::vector<VkExtensionProperties>& available, FeatureSet wanted,
@@ -21,6 +23,22 @@ void FeatureChain::link(const std::vector<VkExtensionProperties>& available, Fea
   linkIf(wanted.has(Feature::CooperativeMatrix), VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, matrices);
 #endif
   linkIf(wantsSubgroupControl, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, subgroups);
+}
+
+void FeatureChain::enable(const std::vector<VkExtensionProperties>& available, FeatureSet wanted,
+                          bool wantsSubgroupControl) {
+  link(available, wanted, wantsSubgroupControl);
+  for (const Feature feature : wanted.list())
+    for (VkBool32* flag : flagsOf(feature))
+      *flag = VK_TRUE;
+  subgroups.subgroupSizeControl = subgroups.computeFullSubgroups = VK_TRUE;
+  for (const char* extension : {VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, "VK_KHR_portability_subset"})
+    if (offers(available, extension))
+      extensions.push_back(extension);
+}
+
+bool FeatureChain::has(Feature feature) {
+  return std::ranges::all_of(flagsOf(feature), [](const VkBool32* flag) { return *flag == VK_TRUE; });
 }
 
 std::vector<VkBool32*> FeatureChain::flagsOf(Feature feature) {

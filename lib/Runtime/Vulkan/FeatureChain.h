@@ -17,6 +17,10 @@ struct FeatureChain {
   /// The flags that together make up a feature. None for the subgroup features, which are properties.
   std::vector<VkBool32*> flagsOf(Feature feature);
 
+  [[nodiscard]] bool has(Feature feature);
+  /// Links and switches on `wanted`, for vkCreateDevice.
+  void enable(const std::vector<VkExtensionProperties>& available, FeatureSet wanted, bool wantsSubgroupControl);
+
   VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDevice16BitStorageFeatures storage16{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
   VkPhysicalDevice8BitStorageFeatures storage8{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES};

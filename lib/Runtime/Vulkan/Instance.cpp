@@ -15,8 +15,19 @@ VKAPI_ATTR VkBool32 VKAPI_CALL relay(VkDebugUtilsMessageSeverityFlagBitsEXT /*se
 } // namespace
 
 Instance::Instance(std::function<void(std::string_view)> validationListener)
-    : listener_(std::move(validationListener)),
-      getAddress_(reinterpret_cast<PFN_vkGetInstanceProcAddr>(library_.symbol("vkGetInstanceProcAddr"))) {
+    : library_(std::make_unique<VulkanLibrary>()), listener_(std::move(validationListener)),
+      getAddress_(reinterpret_cast<PFN_vkGetInstanceProcAddr>(library_->symbol("vkGetInstanceProcAddr"))) {
+  create();
+}
+
+Instance::Instance(PFN_vkGetInstanceProcAddr getAddress, VkInstance borrowed, bool withDebugUtils)
+    : getAddress_(getAddress), handle_(borrowed), isBorrowed_(borrowed != VK_NULL_HANDLE),
+      hasDebugUtils_(withDebugUtils) {
+  if (!isBorrowed_)
+    create();
+}
+
+void Instance::create() {
   const auto available = enumerate<VkExtensionProperties>(
       "vkEnumerateInstanceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
         return TIRC_INSTANCE_FUNCTION(*this, vkEnumerateInstanceExtensionProperties)(nullptr, count, items);
@@ -34,8 +45,11 @@ Instance::Instance(std::function<void(std::string_view)> validationListener)
   const VkValidationFeaturesEXT validation{.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
                                            .enabledValidationFeatureCount = 1,
                                            .pEnabledValidationFeatures = &synchronization};
+  hasDebugUtils_ = listener_ || offers(available, VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+  if (hasDebugUtils_)
+    extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
   if (listener_) {
-    extensions.insert(extensions.end(), {VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME});
+    extensions.push_back(VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME);
     info.pNext = &validation;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &layer;
@@ -57,6 +71,8 @@ Instance::Instance(std::function<void(std::string_view)> validationListener)
 }
 
 Instance::~Instance() {
+  if (isBorrowed_)
+    return;
   if (messenger_ != VK_NULL_HANDLE)
     reinterpret_cast<PFN_vkDestroyDebugUtilsMessengerEXT>(getAddress_(handle_, "vkDestroyDebugUtilsMessengerEXT"))(
         handle_, messenger_, nullptr);

@@ -4,10 +4,13 @@
 #include "Runtime/Vulkan/LoopCanary.h"
 #include "Support/Diagnostic.h"
 
+#include <bit>
+
 namespace tirc::vulkan {
 
-Pipeline::Pipeline(const Device& device, const Program& program, const KernelInterface& kernel)
-    : hasCanary(device.adapter.mayCutLoopsShort && kernel.hasLoops) {
+Pipeline::Pipeline(const Device& device, VkPipelineCache cache, const Program& program, const KernelInterface& kernel)
+    : name(kernel.name), threads(uint64_t{kernel.workgroup[0]} * kernel.workgroup[1] * kernel.workgroup[2]),
+      hasCanary(device.adapter.mayCutLoopsShort && kernel.hasLoops) {
   Target room = device.adapter.target;
   room.maxBuffers -= hasCanary ? 1 : 0;
   checkFits(kernel, room);
@@ -50,9 +53,10 @@ Pipeline::Pipeline(const Device& device, const Program& program, const KernelInt
   handle = {device,
             fmt::format("vkCreateComputePipelines for kernel '{}'", kernel.name),
             device.vk.vkCreateComputePipelines,
-            VkPipelineCache{},
+            cache,
             1U,
             &info};
+  device.name(VK_OBJECT_TYPE_PIPELINE, std::bit_cast<uint64_t>(handle.get()), kernel.name);
 }
 
 } // namespace tirc::vulkan

@@ -5,7 +5,10 @@
 namespace tirc::vulkan {
 
 struct Pipeline {
-  Pipeline(const Device& device, const Program& program, const KernelInterface& kernel);
+  Pipeline(const Device& device, VkPipelineCache cache, const Program& program, const KernelInterface& kernel);
+
+  std::string_view name;
+  uint64_t threads;
 
   /// It takes the loop canary's buffer as one more binding.
   bool hasCanary;

@@ -1,4 +1,4 @@
-#include "Tune/TuningFile.h"
+#include "Compiler/TuningFile.h"
 
 #include "IR/CallGraph.h"
 #include "IR/Printer.h"

@@ -1,22 +1,17 @@
-// Times each kernel as tirc schedules it beside its hand-written GLSL twin: tirc_bench [ROUNDS]
+// Times each kernel as tirc schedules it beside its hand-written GLSL twin.
 
-#include "BundledVulkan.h"
+#include "Benchmarks.h"
+#include "Contender.h"
 #include "Parse/Parser.h"
 #include "Program/Capabilities.h"
-#include "Runtime/Vulkan/VulkanExecutor.h"
-#include "Tune/Timing.h"
+#include "Runtime/Selection.h"
 #include "Tune/Tuner.h"
 
-#include <cmath>
 #include <deque>
-#include <filesystem>
-#include <random>
-#include <set>
 #include <sstream>
 
+namespace tirc::bench {
 namespace {
-
-using namespace tirc;
 
 /// What peak_multiply_add.comp does: threads, values in each, and steps.
 constexpr double kPeakMultiplyAdds = 4096.0 * 16 * 4096;
@@ -48,53 +43,19 @@ Program wrapShader(const std::string& name, const Signature& signature, const Ta
     kernel.buffers.push_back({parameter.name, parameter.slot, true, parameter.isWritten});
     launch.buffers.push_back(parameter.slot);
   }
-  std::istringstream groups = after(readFile(fmt::format("{}/{}.comp", TIRC_KERNELS, name)), "groups:");
+  std::istringstream groups = after(kernelFile(name, "comp"), "groups:");
   for (uint64_t count = 0; launch.exprs.size() < 3 && groups >> count;)
     launch.exprs.push_back({Op::Const, kInt32, count});
   program.plan.entries.push_back({signature, {launch}});
   return program;
 }
 
-/// A program on the device, with its own copy of the same random inputs.
-struct Contender {
-  Contender(Program compiled, const vulkan::Adapter& adapter)
-      : program(std::move(compiled)), executor(adapter, program),
-        bindings(randomInputs(program.plan.entry("").signature)),
-        invocation(executor, program.plan, program.plan.entry(""), bindings) {
-    invocation.call();
-  }
-
-  static Bindings randomInputs(const Signature& signature) {
-    Bindings made = bindArguments(signature, std::vector<Argument>(signature.parameters.size()), Missing::AllocateAll);
-    std::mt19937 random; // NOLINT(bugprone-random-generator-seed): both sides need the same inputs.
-    for (const auto& tensor : made.tensors)
-      for (size_t i = 0; i < tensor->size(); ++i)
-        tensor->set(i, Scalar::ofFloat(tensor->type, static_cast<double>(random()) * 0x1p-31 - 1));
-    return made;
-  }
-
-  void timeOneRound() { best = std::min(best, timeCalls(invocation, 3, 20, std::chrono::milliseconds(50))[0]); }
-
-  [[nodiscard]] double bytes() const {
-    double total = 0;
-    for (const auto& tensor : bindings.tensors)
-      total += static_cast<double>(tensor->bytes.size());
-    return total;
-  }
-
-  Program program;
-  vulkan::VulkanExecutor executor;
-  Bindings bindings;
-  Invocation invocation;
-  double best = INFINITY; ///< In milliseconds.
-};
-
 struct Pair {
-  Pair(std::string kernel, const vulkan::Adapter& adapter)
-      : name(std::move(kernel)), source(readFile(fmt::format("{}/{}.tir", TIRC_KERNELS, name))),
-        ours(compile(parse(source, name + ".tir"), {.target = adapter.target}), adapter),
-        theirs(wrapShader(name, ours.program.plan.entry("").signature, adapter.target), adapter) {
-    if (!agreeClosely(*ours.bindings.tensors.back(), *theirs.bindings.tensors.back()))
+  Pair(std::string kernel, const std::shared_ptr<OpenDevice>& device)
+      : name(std::move(kernel)), source(kernelFile(name, "tir")),
+        ours(compile(parse(source, name + ".tir"), {.target = device->target}), device),
+        theirs(wrapShader(name, ours.invocation.signature(), device->target), device) {
+    if (!agreeClosely(ours.output(), theirs.output()))
       fail("tirc and the GLSL disagree on {}", name);
   }
 
@@ -133,17 +94,14 @@ void report(const std::deque<Pair>& pairs, const Contender& multiplier, const st
   fmt::print("geometric mean {:.2f}x\n", std::exp(logSum / static_cast<double>(pairs.size())));
 }
 
-void run(int rounds) {
-  const std::vector<vulkan::Adapter> adapters = vulkan::findAdapters(std::make_shared<vulkan::Instance>());
-  const vulkan::Adapter& adapter = adapters.at(0);
-  std::set<std::string> names;
-  for (const auto& file : std::filesystem::directory_iterator(TIRC_KERNELS))
-    if (file.path().extension() == ".tir")
-      names.insert(file.path().stem().string());
+} // namespace
+
+void againstGlsl(int rounds) {
+  const std::shared_ptr<OpenDevice> device = selectDevice({DeviceKind::Vulkan}, nullptr);
   std::deque<Pair> pairs;
-  for (const std::string& name : names)
-    pairs.emplace_back(name, adapter);
-  Contender multiplier(wrapShader("peak_multiply_add", peakSignature(), adapter.target), adapter);
+  for (const std::string& name : kernelNames())
+    pairs.emplace_back(name, device);
+  Contender multiplier(wrapShader("peak_multiply_add", peakSignature(), device->target), device);
   // Taking turns spreads a busy machine's slow spells over all of them.
   for (int round = 0; round < rounds; ++round) {
     multiplier.timeOneRound();
@@ -153,18 +111,7 @@ void run(int rounds) {
     }
   }
   if (rounds > 0)
-    report(pairs, multiplier, adapter.target.name);
+    report(pairs, multiplier, device->target.name);
 }
 
-} // namespace
-
-int main(int argc, char** argv) {
-  try {
-    offerBundledVulkan();
-    run(argc > 1 ? std::stoi(argv[1]) : 30);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "tirc_bench: %s\n", error.what());
-    return 1;
-  }
-}
+} // namespace tirc::bench

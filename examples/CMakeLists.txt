@@ -1,0 +1,39 @@
+# The host programs, as a project of their own. It uses an installed tirc, or with -DTIRC_GIT_URL=... fetches one.
+cmake_minimum_required(VERSION 3.25)
+project(tirc_examples LANGUAGES C CXX)
+
+if(TIRC_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(tirc GIT_REPOSITORY ${TIRC_GIT_URL} GIT_TAG ${TIRC_GIT_TAG})
+  FetchContent_MakeAvailable(tirc)
+elseif(NOT TARGET tirc::runtime)
+  find_package(tirc REQUIRED)
+endif()
+find_package(Vulkan REQUIRED)
+find_package(nlohmann_json REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
+
+add_executable(c_program c_program/main.c)
+target_link_libraries(c_program PRIVATE tirc::compiler tirc::runtime)
+
+add_executable(engine engine/main.cpp)
+target_link_libraries(engine PRIVATE tirc::compiler tirc::runtime Vulkan::Vulkan)
+
+add_executable(runtime_only runtime_only/main.cpp)
+tirc_compile(runtime_only saxpy.tir EMIT header)
+target_link_libraries(runtime_only PRIVATE tirc::runtime)
+
+add_executable(raw_vulkan raw_vulkan/main.cpp)
+tirc_compile(raw_vulkan saxpy.tir EMIT spv OPTIONS --target minimal --strip)
+tirc_compile(raw_vulkan saxpy.tir EMIT json OPTIONS --target minimal)
+target_link_libraries(raw_vulkan PRIVATE Vulkan::Vulkan nlohmann_json::nlohmann_json)
+
+# Each checks its own result.
+enable_testing()
+add_test(NAME c_program COMMAND c_program)
+add_test(NAME engine COMMAND engine)
+add_test(NAME runtime_only COMMAND runtime_only)
+add_test(NAME raw_vulkan COMMAND raw_vulkan raw_vulkan_tirc/saxpy.spv raw_vulkan_tirc/saxpy.json)
+if(TIRC_BUNDLED_DRIVER) # A driver that is not where the loader looks.
+  set_tests_properties(engine raw_vulkan PROPERTIES ENVIRONMENT VK_ADD_DRIVER_FILES=${TIRC_BUNDLED_DRIVER})
+endif()

@@ -1,0 +1,61 @@
+#pragma once
+
+// The compiler: link tirc::compiler. It never loads Vulkan. docs/library.md has the rules for threads.
+
+#include "tirc/PassEvent.h"
+#include "tirc/Program.h"
+
+namespace tirc {
+
+struct Module;
+
+/// Threads: it is immutable, and copies share it. Any number of threads may use it, and compile it at once.
+class TIRC_API ParsedModule {
+public:
+  /// As TVMScript.
+  [[nodiscard]] std::string print() const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<const Module> self_;
+  ParsedModule() = default;
+};
+
+struct CompileSettings {
+  /// By default, Vulkan 1.1 with a desktop GPU's limits, unless the source's own target says otherwise.
+  std::optional<Target> target;
+  /// The one function to compile; every public one if empty.
+  std::string entry;
+  /// Values for symbolic sizes.
+  std::vector<std::pair<std::string, int64_t>> sizes;
+  /// The contents of a file from `tirc tune`.
+  std::string tuning;
+  bool optimizes = true;
+  bool fastMath = false;
+  bool withDebugInfo = false;
+  bool withCpuCode = true;
+};
+
+/// A compilation context. Each method throws Error for bad input, and leaves the context usable.
+///
+/// Threads: one at a time. Contexts share nothing, so any number of them may compile at once.
+class TIRC_API Compiler {
+public:
+  [[nodiscard]] ParsedModule parse(std::string_view text, std::string_view name = "<source>") const;
+  [[nodiscard]] CompiledProgram compile(const ParsedModule& module, const CompileSettings& settings = {}) const;
+  /// Runs the passes that `tirc opt --list-passes` names. The input does not change.
+  [[nodiscard]] ParsedModule runPasses(const ParsedModule& module, const std::vector<std::string>& passes,
+                                       const CompileSettings& settings = {}) const;
+
+  /// Hears each pass begin and end.
+  std::function<void(const PassEvent&)> listener;
+  /// Hears what is worth knowing but is no error, such as why a loop runs on one thread.
+  std::function<void(Location, const std::string&)> remark;
+  /// Is called at safe points: between passes, and inside long ones. There the library holds no lock, and nothing
+  /// shared is half changed. It may block for any time, switch fibers or threads, and call any of tirc, other
+  /// compilations included; it must not change or destroy this context or the call's arguments. If it gives false, the
+  /// call frees everything and throws an Error of kind Cancelled.
+  std::function<bool()> yield;
+};
+
+} // namespace tirc

@@ -1,0 +1,135 @@
+#pragma once
+
+// The runtime: link tirc::runtime. It needs no compiler. docs/library.md has the rules for threads.
+// Each class is a handle: copies share one object, which keeps alive what it needs, so they may end in any order.
+
+#include "tirc/DeviceOptions.h"
+#include "tirc/Program.h"
+#include "tirc/Scalar.h"
+
+#include <chrono>
+#include <variant>
+
+struct DLManagedTensor;
+
+namespace tirc {
+
+struct TensorData;
+struct OpenDevice;
+struct LoadedProgram;
+struct SharedInvocation;
+
+/// A dense, row-major array, on a device or on the host. A call copies a host tensor to its device and back each time.
+///
+/// Threads: any number may use it, but none may write its contents, by any means, while another reads or writes them.
+class TIRC_API Tensor {
+public:
+  /// Over the caller's memory, which must outlive every use.
+  static Tensor onHost(DataType type, std::vector<int64_t> shape, void* data);
+  /// Shares a dense tensor on the CPU, and calls its deleter when done. If it refuses, the tensor stays the caller's.
+  static Tensor fromDLPack(DLManagedTensor* tensor);
+  /// Shares a host tensor, or copies one from its device. The caller must call the result's deleter.
+  [[nodiscard]] DLManagedTensor* toDLPack() const;
+
+  [[nodiscard]] DataType type() const;
+  [[nodiscard]] const std::vector<int64_t>& shape() const;
+  [[nodiscard]] size_t byteCount() const;
+  /// Each takes the whole tensor's bytes, and first waits for the calls that tirc has submitted on it.
+  void write(std::span<const std::byte> from) const;
+  void read(std::span<std::byte> to) const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<TensorData> self_;
+  Tensor() = default;
+};
+
+/// A number of the parameter's exact type, a tensor, or nothing for an output that the call should allocate.
+using CallArgument = std::variant<std::monostate, Scalar, Tensor>;
+
+struct KernelTime {
+  std::string kernel;
+  std::chrono::nanoseconds start{}; ///< From the start of the call.
+  std::chrono::nanoseconds duration{};
+};
+
+/// A call that has been started. If it and its Call both end first, the last to end waits for the work.
+///
+/// Threads: any number may use it.
+class TIRC_API Completion {
+public:
+  /// Also updates the call's host tensors. Gives what the function returns.
+  std::optional<Scalar> wait() const; // NOLINT(modernize-use-nodiscard)
+  [[nodiscard]] bool isDone() const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<SharedInvocation> self_;
+  Completion() = default;
+};
+
+/// An entry with its arguments. It is recorded by its first run and replayed by the rest, with no allocation and no
+/// descriptor update, unless the entry's host code reads or writes its tensors.
+///
+/// Threads: any number may use it; their runs take turns. Different calls run at once.
+class TIRC_API Call {
+public:
+  /// First waits for its own last run. On Vulkan it returns once the work is submitted, and calls take effect in the
+  /// order started. On the CPU it returns when the work is done.
+  [[nodiscard]] Completion start() const;
+  std::optional<Scalar> run() const; // NOLINT(modernize-use-nodiscard)
+
+  /// The tensor at a parameter's position, which may be one that was allocated.
+  [[nodiscard]] Tensor tensor(size_t position) const;
+  /// Each launch of the last run, if the call is timed.
+  [[nodiscard]] std::vector<KernelTime> kernelTimes() const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<SharedInvocation> self_;
+  Call() = default;
+};
+
+/// A Vulkan device, or the CPU.
+///
+/// Threads: any number may use it.
+class TIRC_API Device {
+public:
+  static Device open(const DeviceOptions& options = {});
+
+  /// What to compile for.
+  [[nodiscard]] const Target& target() const;
+  [[nodiscard]] bool isCpu() const;
+  /// Why DeviceKind::Auto took no GPU; empty if it did.
+  [[nodiscard]] const std::string& fallbackReason() const;
+  /// Zeros.
+  [[nodiscard]] Tensor allocate(DataType type, std::vector<int64_t> shape) const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<OpenDevice> self_;
+  Device() = default;
+};
+
+/// A program whose kernels are ready on one device.
+///
+/// Threads: any number may use it.
+class TIRC_API Executable {
+public:
+  static Executable load(const CompiledProgram& program, const Device& device);
+  /// On a device of its own. DeviceKind::Auto passes over each GPU on which the program fails to load.
+  static Executable load(const CompiledProgram& program, const DeviceOptions& options = {});
+
+  [[nodiscard]] Device device() const;
+  /// Checks the arguments, and works out the symbolic sizes. An empty name is the only entry, or else "main". A timed
+  /// call takes timestamps, and so runs its kernels one at a time.
+  [[nodiscard]] Call bind(std::string_view entry, const std::vector<CallArgument>& arguments,
+                          bool isTimed = false) const;
+
+private:
+  friend struct Pimpl;
+  std::shared_ptr<const LoadedProgram> self_;
+  Executable() = default;
+};
+
+} // namespace tirc

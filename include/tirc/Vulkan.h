@@ -1,0 +1,58 @@
+#pragma once
+
+// The runtime as a guest on an engine's device. It calls Vulkan only through the engine's vkGetInstanceProcAddr.
+
+#include "tirc/Runtime.h"
+
+#include <vulkan/vulkan_core.h>
+
+namespace tirc {
+
+/// What to give vkCreateDevice so that some programs can run. It refuses a device that lacks any of it.
+///
+/// Threads: it is immutable. It must outlive the call to vkCreateDevice.
+class TIRC_API VulkanNeeds {
+public:
+  VulkanNeeds(PFN_vkGetInstanceProcAddr getInstanceProcAddr, VkInstance instance, VkPhysicalDevice physicalDevice,
+              const std::vector<CompiledProgram>& programs);
+
+  /// A chain of the single feature structs. An engine that uses VkPhysicalDeviceVulkan12Features and its kin instead
+  /// sets the fields that docs/targets.md gives for CompiledProgram::features.
+  [[nodiscard]] const VkPhysicalDeviceFeatures2& features() const;
+  [[nodiscard]] std::span<const char* const> extensions() const;
+
+private:
+  struct Chain;
+  std::shared_ptr<Chain> chain_;
+};
+
+/// An engine's objects. They stay the engine's, and must outlive everything made from the Device.
+struct VulkanHost {
+  PFN_vkGetInstanceProcAddr getInstanceProcAddr = nullptr;
+  VkInstance instance = VK_NULL_HANDLE; ///< Of Vulkan 1.1 or later.
+  VkPhysicalDevice physicalDevice = VK_NULL_HANDLE;
+  VkDevice device = VK_NULL_HANDLE;
+  /// What the device was made with, to tell which features are on. It is read only while adopting.
+  const VkDeviceCreateInfo* deviceInfo = nullptr;
+  VkQueue queue = VK_NULL_HANDLE;
+  uint32_t queueFamily = 0;
+  /// If other threads use the queue: is called with true before each of tirc's uses, and with false after.
+  std::function<void(bool)> lockQueue;
+  /// Whether the instance has VK_EXT_debug_utils, so that pipelines can have their kernels' names.
+  bool hasDebugUtils = false;
+};
+
+/// Its target has just the features that the engine switched on. The options' kind and number are not used.
+TIRC_API Device adoptDevice(const VulkanHost& host, const DeviceOptions& options = {});
+
+/// A tensor in an engine's buffer, which needs storage usage. At an offset that cannot be bound, with a size that is
+/// not whole words, or for Tensor::read and write, it is copied, and needs both transfer usages too.
+TIRC_API Tensor wrapBuffer(const Device& device, VkBuffer buffer, VkDeviceSize offset, DataType type,
+                           std::vector<int64_t> shape);
+
+/// Records the call, and submits nothing. It changes the bound compute pipeline, descriptor set 0 and push constants.
+/// The engine places barriers before and after, for compute and transfer access, and keeps the Call until the work has
+/// finished. Refuses a call on host tensors, and one whose host code reads or writes its tensors.
+TIRC_API void recordCall(const Call& call, VkCommandBuffer commands);
+
+} // namespace tirc

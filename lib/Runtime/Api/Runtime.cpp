@@ -1,0 +1,83 @@
+#include "tirc/Runtime.h"
+#include "Support/Diagnostic.h"
+
+#include "Program/Pimpl.h"
+#include "Runtime/Api/SharedInvocation.h"
+#include "Runtime/Selection.h"
+
+namespace tirc {
+
+std::optional<Scalar> Completion::wait() const {
+  return self_->use([](Invocation& call) { return call.wait(); });
+}
+
+bool Completion::isDone() const {
+  const std::unique_lock lock(self_->mutex, std::try_to_lock);
+  return lock.owns_lock() && self_->invocation.isDone();
+}
+
+Completion Call::start() const {
+  self_->use([](Invocation& call) { call.start(); });
+  return Pimpl::wrap<Completion>(self_);
+}
+
+std::optional<Scalar> Call::run() const {
+  return self_->use([](Invocation& call) { return call.run(); });
+}
+
+Tensor Call::tensor(size_t position) const {
+  const auto& tensors = self_->invocation.bindings().tensors;
+  if (position >= tensors.size() || !tensors[position])
+    fail("'{}' has no tensor at position {}", self_->invocation.signature().name, position);
+  return Pimpl::wrap<Tensor>(tensors[position]);
+}
+
+std::vector<KernelTime> Call::kernelTimes() const {
+  return self_->use([](Invocation& call) {
+    call.wait();
+    std::vector<KernelTime> times;
+    for (const KernelSpan& span : call.spans())
+      times.push_back({std::string(span.kernel), span.start, span.duration});
+    return times;
+  });
+}
+
+Device Device::open(const DeviceOptions& options) { return Pimpl::wrap<Device>(selectDevice(options, nullptr)); }
+
+const Target& Device::target() const { return self_->target; }
+
+bool Device::isCpu() const { return !self_->vulkan; }
+
+const std::string& Device::fallbackReason() const { return self_->fallbackReason; }
+
+Tensor Device::allocate(DataType type, std::vector<int64_t> shape) const {
+  return Pimpl::wrap<Tensor>(self_->allocate({type, std::move(shape)}));
+}
+
+Executable Executable::load(const CompiledProgram& program, const Device& device) {
+  return Pimpl::wrap<Executable>(
+      std::make_shared<const LoadedProgram>(Pimpl::of(device), Pimpl::of(program), LoadedProgram::Pipelines::Now));
+}
+
+Executable Executable::load(const CompiledProgram& program, const DeviceOptions& options) {
+  Executable loaded;
+  selectDevice(options,
+               [&](const std::shared_ptr<OpenDevice>& device) { loaded = load(program, Pimpl::wrap<Device>(device)); });
+  return loaded;
+}
+
+Device Executable::device() const { return Pimpl::wrap<Device>(self_->device); }
+
+Call Executable::bind(std::string_view entry, const std::vector<CallArgument>& arguments, bool isTimed) const {
+  std::vector<RuntimeArgument> given(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (const auto* tensor = std::get_if<Tensor>(&arguments[i]))
+      given[i] = Pimpl::of(*tensor);
+    else if (const auto* scalar = std::get_if<Scalar>(&arguments[i]))
+      given[i] = *scalar;
+  }
+  return Pimpl::wrap<Call>(
+      std::make_shared<SharedInvocation>(self_, entry, std::span<const RuntimeArgument>(given), isTimed));
+}
+
+} // namespace tirc

@@ -1,0 +1,100 @@
+// Keeps each storage current wherever it is about to be used.
+
+#include "Runtime/Interpreter.h"
+#include "Support/Diagnostic.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tirc {
+namespace {
+
+/// Whether kernels on the CPU can work on a host tensor where it is.
+bool isUsableInPlace(const TensorData& tensor) {
+  return tensor.isPadded || (tensor.byteCount() % 4 == 0 && reinterpret_cast<uintptr_t>(tensor.host.get()) % 8 == 0);
+}
+
+} // namespace
+
+void Interpreter::takeArgument(Storage& storage) {
+  const TensorData& tensor = *storage.argument;
+  storage.isHostCurrent = !tensor.device;
+  storage.isDeviceCurrent = !tensor.host;
+  storage.isBeingUploaded = false;
+  if (tensor.device)
+    storage.device = tensor.device;
+  else
+    storage.host = tensor.host;
+}
+
+void Interpreter::returnArgument(Storage& storage) {
+  const TensorData& tensor = *storage.argument;
+  if (tensor.device && !std::exchange(storage.isDeviceCurrent, true))
+    commands_.emplace_back(Transfer{storage.host, tensor.device, storage.bytes, true});
+  else if (tensor.host && !std::exchange(storage.isHostCurrent, true))
+    commands_.emplace_back(Transfer{tensor.host, storage.device, storage.bytes, false});
+  else if (tensor.host && storage.host != tensor.host &&
+           !std::equal(tensor.host.get(), tensor.host.get() + storage.bytes, storage.host.get()))
+    tensor.write(storage.host.get());
+  if (tensor.host)
+    storage.host = tensor.host;
+}
+
+void Interpreter::takePart() {
+  if (mustRepeat_)
+    fail("this call cannot be recorded, since the host works on its tensors or waits for its kernels");
+  isRepeatable_ = false;
+}
+
+void Interpreter::flush() {
+  takePart();
+  const std::unique_ptr<Batch> batch = program_.accelerator->record(std::exchange(commands_, {}), isTimed_);
+  batch->submit();
+  finish(*batch);
+  for (const std::shared_ptr<Storage>& storage : std::exchange(uploading_, {}))
+    storage->isBeingUploaded = false;
+}
+
+std::byte* Interpreter::onHost(Storage& storage) {
+  if (storage.argument)
+    takePart();
+  if (!storage.host) {
+    auto reused = spareOnHost_.extract(storage.bytes);
+    storage.host = reused ? std::move(reused.mapped()) : allocateOnHost(storage.bytes);
+  }
+  const bool downloads = !std::exchange(storage.isHostCurrent, true);
+  if (downloads)
+    commands_.emplace_back(Transfer{storage.host, storage.device, storage.bytes, false});
+  if (downloads || storage.isBeingUploaded)
+    flush();
+  if (const TensorData* tensor = storage.argument.get();
+      tensor != nullptr && storage.host == tensor->host && !isUsableInPlace(*tensor)) {
+    storage.host = allocateOnHost(storage.bytes);
+    tensor->read(storage.host.get());
+  }
+  return storage.host.get();
+}
+
+const BufferHandle& Interpreter::onDevice(const std::shared_ptr<Storage>& storage) {
+  if (!storage->device) {
+    auto reused = spareOnDevice_.extract(storage->bytes);
+    storage->device =
+        reused ? std::move(reused.mapped()) : program_.accelerator->allocate(storage->bytes, storage->name);
+  }
+  if (!std::exchange(storage->isDeviceCurrent, true)) {
+    commands_.emplace_back(Transfer{storage->host, storage->device, storage->bytes, true});
+    storage->isBeingUploaded = true;
+    uploading_.push_back(storage);
+  }
+  return storage->device;
+}
+
+void Interpreter::release(Storage& storage) {
+  if (storage.device)
+    spareOnDevice_.emplace(storage.bytes, storage.device);
+  // Bytes that a batch has yet to read must stay as they are.
+  if (storage.host && !storage.isBeingUploaded)
+    spareOnHost_.emplace(storage.bytes, storage.host);
+}
+
+} // namespace tirc

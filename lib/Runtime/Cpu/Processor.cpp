@@ -1,0 +1,71 @@
+#include "Runtime/Cpu/Processor.h"
+
+#include "Support/Integers.h"
+#include "Support/System.h"
+
+#include <algorithm>
+
+namespace tirc::cpu {
+namespace {
+
+/// Less work than this, in lanes' operations, does not pay for another thread.
+constexpr int64_t kWorthAThread = 1 << 16;
+/// A thread takes workgroups in runs, since neighbours share cache lines, but in enough runs to even out the load.
+constexpr int64_t kRunsForAThread = 16;
+
+void runWorkgroups(Worker& worker, const std::array<int64_t, 3>& groups, int64_t first, int64_t count) {
+  std::array position{static_cast<uint32_t>(first % groups[0]), static_cast<uint32_t>(first / groups[0] % groups[1]),
+                      static_cast<uint32_t>(first / groups[0] / groups[1])};
+  for (; count > 0; --count) {
+    worker.runWorkgroup(position);
+    for (size_t axis = 0; axis < position.size() && ++position[axis] == groups[axis]; ++axis)
+      position[axis] = 0;
+  }
+}
+
+} // namespace
+
+Processor::Processor(size_t threads, TaskSystem tasks)
+    : threads_(threads != 0 ? threads : usableCores()), pool_(threads_), tasks_(std::move(tasks)) {
+  if (!tasks_)
+    tasks_ = [this](size_t count, const std::function<void(size_t)>& task) {
+      const std::scoped_lock lock(poolMutex_);
+      pool_.run(count, task);
+    };
+}
+
+void Processor::launch(const Kernel& kernel, std::span<const Memory> buffers, std::span<const Scalar> scalars,
+                       std::array<int64_t, 3> groups) {
+  const int64_t total = std::min(saturatingMul(saturatingMul(groups[0], groups[1]), groups[2]), kInt64Max / 2);
+  const int64_t threads = std::clamp<int64_t>(saturatingMul(total, static_cast<int64_t>(kernel.cost())) / kWorthAThread,
+                                              1, std::min(total, static_cast<int64_t>(threads_)));
+  const int64_t run = std::max<int64_t>(total / (threads * kRunsForAThread), 1);
+
+  // No lock is held around an engine's task system, which may switch fibers.
+  std::vector<Worker> team;
+  if (const std::scoped_lock lock(mutex_); !idleTeams_.empty()) {
+    team = std::move(idleTeams_.back());
+    idleTeams_.pop_back();
+  }
+  team.resize(threads_);
+  std::atomic<int64_t> next = 0;
+  std::atomic_flag hasFailed;
+  std::exception_ptr failure;
+  const auto work = [&](size_t thread) {
+    try {
+      team[thread].prepare(kernel, buffers, scalars);
+      for (int64_t first = next.fetch_add(run); first < total && !hasFailed.test(); first = next.fetch_add(run))
+        runWorkgroups(team[thread], groups, first, std::min(run, total - first));
+    } catch (...) {
+      if (!hasFailed.test_and_set())
+        failure = std::current_exception();
+    }
+  };
+  threads == 1 ? work(0) : tasks_(static_cast<size_t>(threads), std::ref(work));
+  const std::scoped_lock lock(mutex_);
+  idleTeams_.push_back(std::move(team));
+  if (failure)
+    std::rethrow_exception(failure);
+}
+
+} // namespace tirc::cpu

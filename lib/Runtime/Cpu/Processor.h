@@ -1,0 +1,28 @@
+#pragma once
+
+#include "Runtime/Cpu/Kernel.h"
+#include "Runtime/Cpu/ThreadPool.h"
+
+namespace tirc::cpu {
+
+/// Runs kernels on several threads. Any number of threads may call it.
+class Processor {
+public:
+  /// With 0 threads it uses one for each core, and with no task system threads of its own.
+  explicit Processor(size_t threads = 0, TaskSystem tasks = nullptr);
+
+  /// Returns when the kernel has finished.
+  void launch(const Kernel& kernel, std::span<const Memory> buffers, std::span<const Scalar> scalars,
+              std::array<int64_t, 3> groups);
+  [[nodiscard]] size_t threads() const { return threads_; }
+
+private:
+  size_t threads_;
+  std::mutex mutex_;
+  std::vector<std::vector<Worker>> idleTeams_;
+  std::mutex poolMutex_;
+  ThreadPool pool_;
+  TaskSystem tasks_;
+};
+
+} // namespace tirc::cpu

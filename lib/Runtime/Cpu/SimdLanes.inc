@@ -1,0 +1,174 @@
+// What depends on which lanes are active: masks, accesses and reductions. Part of Simd.cpp.
+
+using Words = Tag<uint32_t>;
+constexpr uint32_t kWords = kLanes<uint32_t>;
+
+/// Which of the lanes from `at` are active.
+HWY_INLINE hn::Mask<Words> activeFrom(const Level& level, uint32_t at) {
+  const Words d;
+  const auto inRange = hn::Lt(hn::Iota(d, at - level.first), hn::Set(d, level.end - level.first));
+  return level.mask == nullptr ? inRange : hn::And(inRange, hn::MaskFromVec(hn::LoadU(d, level.mask + at)));
+}
+
+const Step* narrow(Machine& machine, const Step* step) {
+  const Words d;
+  const Level level = *machine.active;
+  const auto* condition = machine.input<uint32_t>(step->operands[0]);
+  const Vec<uint32_t> unwanted = hn::Set(d, step->numbers[1] != 0 ? UINT32_MAX : 0);
+  size_t count = 0;
+  for (uint32_t at = level.first / kWords * kWords; at < level.end; at += kWords) {
+    const auto kept = hn::AndNot(hn::Eq(hn::LoadU(d, condition + at), unwanted), activeFrom(level, at));
+    hn::StoreU(hn::VecFromMask(d, kept), d, level.storage + at);
+    count += hn::CountTrue(d, kept);
+  }
+  return settleMask(*machine.active, static_cast<uint32_t>(count)) ? step + 1 : step->target;
+}
+
+const Step* assign(Machine& machine, const Step* step) {
+  const Words d;
+  const Level level = *machine.active;
+  HWY_ALIGN_MAX std::array<uint32_t, kChunk> spread; // NOLINT(cppcoreguidelines-pro-type-member-init)
+  Stream<uint32_t> from(machine, step->operands[0], level.firstOfChunks(), spread.data());
+  auto* to = machine.output<uint32_t>(step->result);
+  for (uint32_t at = level.firstOfChunks(); at < level.end; at += kChunk, from.advance()) {
+    const bool isWhole = level.mask == nullptr && at >= level.first && at + kChunk <= level.end;
+    HWY_UNROLL(4)
+    for (uint32_t i = 0; i < kChunk; i += kWords)
+      hn::StoreU(isWhole ? from[i] : hn::IfThenElse(activeFrom(level, at + i), from[i], hn::LoadU(d, to + at + i)), d, to + at + i);
+  }
+  return step + 1;
+}
+
+const Step* ramp(Machine& machine, const Step* step) {
+  const Words d;
+  const uint32_t first = machine.active->firstOfChunks();
+  const Vec<uint32_t> stride = hn::Set(d, step->numbers[0]);
+  const Vec<uint32_t> advance = hn::Set(d, step->numbers[0] * kWords);
+  Vec<uint32_t> values = hn::Add(hn::Set(d, machine.get<uint32_t>(step->operands[0])), hn::Mul(hn::Iota(d, first), stride));
+  auto* to = machine.output<uint32_t>(step->result);
+  for (uint32_t at = first, end = machine.active->end; at < end; at += kWords, values = hn::Add(values, advance))
+    hn::StoreU(values, d, to + at);
+  return step + 1;
+}
+
+template <typename T> HWY_INLINE void copyWidening(const T* from, Held<T>* to) {
+  const Tag<Held<T>> d;
+  if constexpr (sizeof(T) == 4)
+    hn::StoreU(hn::LoadU(d, from), d, to);
+  else
+    hn::StoreU(hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, decltype(d)>(), from)), d, to);
+}
+
+template <typename T> HWY_INLINE void storeNarrowing(Vec<uint32_t> values, T* to) {
+  const hn::Rebind<std::make_unsigned_t<T>, Words> d;
+  if constexpr (sizeof(T) == 4)
+    hn::StoreU(values, d, to);
+  else
+    hn::StoreU(hn::TruncateTo(d, values), d, reinterpret_cast<std::make_unsigned_t<T>*>(to));
+}
+
+/// The first element of the vector of lanes from `at`, if they turn out to be consecutive and all inside.
+template <typename T> HWY_INLINE T* findRun(const Addresses<T>& addresses, uint32_t at) {
+  if (addresses.offsets == nullptr)
+    return addresses.run(at, at + kWords);
+  const Words d;
+  const uint32_t first = addresses.offsets[at];
+  const uint32_t start = addresses.base + addresses.stride * at + first;
+  const Vec<uint32_t> wanted = hn::Add(hn::Set(d, first), hn::Mul(hn::Iota(d, 0), hn::Set(d, 1 - addresses.stride)));
+  return hn::AllTrue(d, hn::Eq(hn::LoadU(d, addresses.offsets + at), wanted)) && size_t{start} + kWords <= addresses.count ? addresses.data + start : nullptr;
+}
+
+/// Inactive lanes are never read, since another thread may be writing there.
+template <typename T> const Step* load(Machine& machine, const Step* step) {
+  const Addresses<T> from(machine, *step);
+  const Level level = *machine.active;
+  if (const T* whole = sizeof(T) == 4 && level.mask == nullptr ? from.run(0, machine.paddedLanes) : nullptr;
+      whole != nullptr && level.first % kChunk == 0 && level.end % kChunk == 0) {
+    machine.slots[step->result].data = reinterpret_cast<const std::byte*>(whole);
+    return step + 1;
+  }
+  auto* to = machine.output<Held<T>>(step->result);
+  uint32_t at = level.first;
+  if (const T* run = level.mask == nullptr ? from.run(at, level.end) : nullptr) {
+    for (; at + kWords <= level.end; at += kWords, run += kWords)
+      copyWidening(run, to + at);
+  } else if (level.mask == nullptr && from.offsets == nullptr && size_t{from.base + from.stride * at} + size_t{from.stride} * (level.end - at) < from.count + from.stride) {
+    for (size_t index = from.base + from.stride * at; at < level.end; ++at, index += from.stride)
+      to[at] = from.data[index]; // NOLINT(bugprone-signed-char-misuse): an int8 is a number.
+  }
+  for (; at + kWords <= level.end; at += kWords) {
+    const T* run = findRun(from, at);
+    if (run != nullptr && (level.mask == nullptr || hn::AllTrue(Words(), activeFrom(level, at))))
+      copyWidening(run, to + at);
+    else
+      loadEachLane(from, level, at, at + kWords, to);
+  }
+  loadEachLane(from, level, at, level.end, to);
+  return step + 1;
+}
+
+template <typename T> const Step* store(Machine& machine, const Step* step) {
+  const Words d;
+  const Addresses<T> to(machine, *step);
+  const Level level = *machine.active;
+  const LaneValues<Held<T>> each(machine, step->operands[2]);
+  const uint32_t* from = machine.isScalar(step->operands[2]) ? nullptr : machine.input<uint32_t>(step->operands[2]);
+  const Vec<uint32_t> same = hn::Set(d, static_cast<uint32_t>(each[0]));
+  uint32_t at = level.first;
+  if (T* run = level.mask == nullptr ? to.run(at, level.end) : nullptr)
+    for (; at + kWords <= level.end; at += kWords, run += kWords)
+      storeNarrowing(from != nullptr ? hn::LoadU(d, from + at) : same, run);
+  for (; at + kWords <= level.end; at += kWords) {
+    T* run = findRun(to, at);
+    if (run != nullptr && (level.mask == nullptr || hn::AllTrue(d, activeFrom(level, at))))
+      storeNarrowing(from != nullptr ? hn::LoadU(d, from + at) : same, run);
+    else
+      storeEachLane(to, level, at, at + kWords, each);
+  }
+  storeEachLane(to, level, at, level.end, each);
+  return step + 1;
+}
+
+template <typename T> Handler accessOf(const Instruction& instruction) {
+  if constexpr (sizeof(T) == 8)
+    return nullptr;
+  else
+    return instruction.code == Opcode::Load ? load<T> : store<T>;
+}
+
+Handler accessFor(const Instruction& instruction) {
+  return withMemoryType(instruction.type, [&]<typename T>(T) { return accessOf<T>(instruction); });
+}
+
+template <Op kOp, typename T> const Step* reduce(Machine& machine, const Step* step) {
+  const Level level = *machine.active;
+  const T* values = machine.input<T>(step->operands[0]);
+  uint32_t at = level.first;
+  T total = values[std::min(at++, machine.paddedLanes - 1)];
+  if constexpr (sizeof(T) == 4) {
+    if (level.mask == nullptr && level.first + kChunk <= level.end) {
+      const Tag<T> d;
+      std::array<T, kChunk> partials; // NOLINT(cppcoreguidelines-pro-type-member-init)
+      const auto* left = values + level.first;
+      for (at = level.first + kChunk; at + kChunk <= level.end; at += kChunk, left = partials.data()) {
+        HWY_UNROLL(4)
+        for (uint32_t i = 0; i < kChunk; i += kWords)
+          hn::StoreU(Operation<kOp>::of(hn::LoadU(d, left + i), hn::LoadU(d, values + at + i), hn::Zero(d)), d, partials.data() + i);
+      }
+      for (uint32_t half = kChunk / 2; half > 0; half /= 2, left = partials.data())
+        for (uint32_t i = 0; i < half; ++i)
+          partials[i] = calculate<kOp>(left[i], left[i + half], T{});
+      total = partials[0];
+    }
+  }
+  for (; at < level.end; ++at)
+    total = level.has(at) ? calculate<kOp>(total, values[at], T{}) : total;
+  machine.set(step->result, total);
+  return step + 1;
+}
+
+Handler reductionFor(const Instruction& instruction) {
+  return withNumberType(instruction.type, [&]<typename T>(T) {
+    return withOperation<Op::Add, Op::Mul, Op::Min, Op::Max>(instruction.op, [](auto op) -> Handler { return reduce<op(), T>; });
+  });
+}

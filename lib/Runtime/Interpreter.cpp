@@ -1,0 +1,181 @@
+#include "Runtime/Interpreter.h"
+
+#include "Support/Diagnostic.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tirc {
+namespace {
+
+using Kind = HostStep::Kind;
+
+/// A host loop that launches without end must not collect without end.
+constexpr size_t kMostCommands = 1 << 16;
+
+} // namespace
+
+Interpreter::Interpreter(const LoadedProgram& program, std::string_view entry, const BindingsOf<TensorData>& bindings,
+                         bool isTimed)
+    : program_(program), plan_(program.planFor(entry)), entry_(plan_.entry(entry)), scalars_(bindings.scalars),
+      isTimed_(isTimed) {
+  std::map<const TensorData*, std::shared_ptr<Storage>> storages;
+  for (size_t i = 0; i < bindings.tensors.size(); ++i) {
+    if (const std::shared_ptr<TensorData>& tensor = bindings.tensors[i]) {
+      const EntryParameter& parameter = entry_.signature.parameters[i];
+      std::shared_ptr<Storage>& storage = storages[tensor.get()];
+      if (!storage)
+        storage = std::make_shared<Storage>(Storage{parameter.name, tensor->byteCount(), tensor});
+      arguments_.emplace_back(parameter.slot, storage);
+    }
+  }
+}
+
+std::unique_ptr<Batch> Interpreter::run(bool mustRepeat) {
+  mustRepeat_ = mustRepeat;
+  isRepeatable_ = true;
+  commands_.clear();
+  uploading_.clear();
+  result.reset();
+  Frame frame{plan_, scalars_, std::vector<std::shared_ptr<Storage>>(entry_.signature.bufferSlots)};
+  for (const auto& [slot, storage] : arguments_)
+    takeArgument(*(frame.buffers[slot] = storage));
+  execute(frame, entry_.body);
+  for (const auto& [slot, storage] : arguments_)
+    returnArgument(*storage);
+  if (commands_.empty() && !mustRepeat)
+    return nullptr;
+  if (!program_.accelerator)
+    fail("a call on the CPU cannot be recorded for Vulkan");
+  return program_.accelerator->record(std::exchange(commands_, {}), isTimed_);
+}
+
+void Interpreter::finish(Batch& batch) {
+  batch.wait();
+  const std::chrono::nanoseconds before =
+      spans.empty() ? std::chrono::nanoseconds() : spans.back().start + spans.back().duration;
+  for (const KernelSpan& span : isTimed_ ? batch.spans() : std::vector<KernelSpan>())
+    spans.push_back({span.kernel, before + span.start, span.duration});
+}
+
+const std::shared_ptr<Interpreter::Storage>& Interpreter::storageAt(Frame& frame, uint64_t slot) {
+  if (!frame.buffers[slot])
+    fail("the program is damaged: it uses a buffer that does not exist");
+  return frame.buffers[slot];
+}
+
+std::byte* Interpreter::element(Storage& storage, int64_t index, DataType type) {
+  const auto size = static_cast<size_t>(type.bytes());
+  if (index < 0 || static_cast<uint64_t>(index) >= storage.bytes / size)
+    fail("index {} is out of range for '{}', which has {} elements", index, storage.name, storage.bytes / size);
+  return onHost(storage) + static_cast<size_t>(index) * size;
+}
+
+Scalar Interpreter::value(Frame& frame, const HostExpr& e) {
+  return evaluate(e, frame.scalars, [this, &frame](const HostExpr& load, int64_t index) {
+    return loadScalar(load.type, element(*storageAt(frame, load.value), index, load.type));
+  });
+}
+
+void Interpreter::launch(Frame& frame, const HostStep& step) {
+  Launch launch{step.slot};
+  launch.scalars.reserve(step.exprs.size());
+  for (const HostExpr& e : step.exprs)
+    launch.scalars.push_back(value(frame, e));
+  for (size_t axis = launch.groups.size(); axis-- > 0; launch.scalars.pop_back())
+    launch.groups[axis] = launch.scalars.back().asInt();
+  if (std::ranges::min(launch.groups) <= 0)
+    return;
+  const KernelInterface& kernel = frame.plan.kernels[step.slot];
+  for (size_t i = 0; i < launch.scalars.size(); ++i)
+    launch.scalars[i] = Scalar::ofBits(kernel.scalars[i].type, launch.scalars[i].bits);
+
+  const bool isOnCpu = &frame.plan == &program_.program->cpuPlan;
+  std::vector<cpu::Memory> memories;
+  for (size_t i = 0; i < step.buffers.size(); ++i) {
+    const std::shared_ptr<Storage>& storage = storageAt(frame, step.buffers[i]);
+    // A small atomic reaches the whole word around its element.
+    if (isOnCpu)
+      memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4});
+    else
+      launch.buffers.push_back(onDevice(storage));
+    (isOnCpu ? storage->isDeviceCurrent : storage->isHostCurrent) &= !kernel.buffers[i].isWritten;
+  }
+  if (!isOnCpu) {
+    commands_.emplace_back(std::move(launch));
+    if (commands_.size() >= kMostCommands)
+      flush();
+    return;
+  }
+  takePart();
+  const auto start = std::chrono::steady_clock::now();
+  program_.device->processor.launch(*program_.cpuKernels[step.slot], memories, launch.scalars, launch.groups);
+  if (isTimed_)
+    spans.push_back({kernel.name,
+                     spans.empty() ? std::chrono::nanoseconds() : spans.back().start + spans.back().duration,
+                     std::chrono::steady_clock::now() - start});
+}
+
+Interpreter::Flow Interpreter::loop(Frame& frame, const HostStep& step) {
+  const int64_t extent = step.kind == Kind::For ? value(frame, step.exprs[0]).asInt() : 0;
+  for (int64_t i = 0; step.kind == Kind::For ? i < extent : value(frame, step.exprs[0]).bits != 0; ++i) {
+    if (step.kind == Kind::For)
+      frame.scalars[step.slot] = Scalar::ofInt(step.exprs[0].type, i);
+    const Flow flow = execute(frame, step.body);
+    if (flow == Flow::Break || flow == Flow::Return)
+      return flow == Flow::Break ? Flow::Next : flow;
+  }
+  return Flow::Next;
+}
+
+Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
+  switch (step.kind) {
+  case Kind::Let: frame.scalars[step.slot] = value(frame, step.exprs[0]); break;
+  case Kind::Allocate: {
+    const auto count = static_cast<size_t>(elementCount(std::array{value(frame, step.exprs[0]).asInt()}));
+    frame.buffers[step.slot] =
+        std::make_shared<Storage>(Storage{step.text, count * static_cast<size_t>(step.type.bytes())});
+    break;
+  }
+  case Kind::Store: {
+    const Scalar stored = value(frame, step.exprs[1]);
+    Storage& storage = *storageAt(frame, step.slot);
+    storeScalar(stored, element(storage, value(frame, step.exprs[0]).asInt(), stored.type));
+    storage.isDeviceCurrent = false;
+    break;
+  }
+  case Kind::If: return execute(frame, value(frame, step.exprs[0]).bits != 0 ? step.body : step.otherwise);
+  case Kind::For:
+  case Kind::While: return loop(frame, step);
+  case Kind::Break: return Flow::Break;
+  case Kind::Continue: return Flow::Continue;
+  case Kind::Return:
+    result = step.exprs.empty() ? std::nullopt : std::optional(value(frame, step.exprs[0]));
+    return Flow::Return;
+  case Kind::Assert:
+    if (value(frame, step.exprs[0]).bits == 0)
+      fail("assertion failed{}{}", step.text.empty() ? "" : ": ", step.text);
+    break;
+  case Kind::Launch: launch(frame, step); break;
+  }
+  return Flow::Next;
+}
+
+Interpreter::Flow Interpreter::execute(Frame& frame, const std::vector<HostStep>& steps) {
+  Flow flow = Flow::Next;
+  for (size_t i = 0; i < steps.size() && flow == Flow::Next; ++i) {
+    try {
+      flow = execute(frame, steps[i]);
+    } catch (Error& error) {
+      if (error.location.line == 0)
+        error.location = steps[i].location;
+      throw;
+    }
+  }
+  for (const HostStep& step : steps)
+    if (step.kind == Kind::Allocate && frame.buffers[step.slot])
+      release(*std::exchange(frame.buffers[step.slot], nullptr));
+  return flow;
+}
+
+} // namespace tirc

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "Runtime/LoadedProgram.h"
+
+#include <map>
+
+namespace tirc {
+
+/// Runs an entry's host code. Kernels for the CPU run as they are reached. Those for a device are collected, and are
+/// submitted only when the host needs what they write.
+class Interpreter {
+public:
+  /// The program must outlive it.
+  Interpreter(const LoadedProgram& program, std::string_view entry, const BindingsOf<TensorData>& bindings,
+              bool isTimed);
+
+  /// Gives the work that is left for the device, if any. With `mustRepeat`, refuses instead of taking part itself.
+  std::unique_ptr<Batch> run(bool mustRepeat = false);
+  /// Whether the last run's batch was all of its work, and would be the same again.
+  [[nodiscard]] bool isRepeatable() const { return isRepeatable_; }
+  /// Waits for a batch, and notes its times.
+  void finish(Batch& batch);
+
+  std::optional<Scalar> result;
+  std::vector<KernelSpan> spans;
+
+private:
+  /// Memory that may be current on the host, on the device, or on both.
+  struct Storage {
+    std::string_view name;
+    size_t bytes = 0;
+    std::shared_ptr<TensorData> argument;
+    HostHandle host;
+    BufferHandle device;
+    bool isHostCurrent = true;
+    bool isDeviceCurrent = true;
+    bool isBeingUploaded = false;
+  };
+  /// The slots of one function.
+  struct Frame {
+    const Plan& plan;
+    std::vector<Scalar> scalars;
+    std::vector<std::shared_ptr<Storage>> buffers;
+  };
+  enum class Flow : uint8_t { Next, Break, Continue, Return };
+
+  // Interpreter.cpp
+  Flow execute(Frame& frame, const std::vector<HostStep>& steps);
+  Flow execute(Frame& frame, const HostStep& step);
+  Flow loop(Frame& frame, const HostStep& step);
+  void launch(Frame& frame, const HostStep& step);
+  Scalar value(Frame& frame, const HostExpr& e);
+  static const std::shared_ptr<Storage>& storageAt(Frame& frame, uint64_t slot);
+  std::byte* element(Storage& storage, int64_t index, DataType type);
+
+  // Coherence.cpp
+  void takeArgument(Storage& storage);
+  void returnArgument(Storage& storage);
+  std::byte* onHost(Storage& storage);
+  const BufferHandle& onDevice(const std::shared_ptr<Storage>& storage);
+  void release(Storage& storage);
+  void takePart();
+  void flush();
+
+  const LoadedProgram& program_;
+  const Plan& plan_;
+  const Entry& entry_;
+  std::vector<Scalar> scalars_;
+  std::vector<std::pair<uint32_t, std::shared_ptr<Storage>>> arguments_;
+  bool isTimed_;
+
+  // Temporaries that have ended, by size.
+  std::multimap<size_t, HostHandle> spareOnHost_;
+  std::multimap<size_t, BufferHandle> spareOnDevice_;
+
+  // Of one run.
+  std::vector<Command> commands_;
+  std::vector<std::shared_ptr<Storage>> uploading_;
+  bool isRepeatable_ = false;
+  bool mustRepeat_ = false;
+};
+
+} // namespace tirc

@@ -1,0 +1,19 @@
+#include "Runtime/OpenDevice.h"
+
+#include "Runtime/Vulkan/Context.h"
+
+namespace tirc {
+
+OpenDevice::OpenDevice(std::shared_ptr<vulkan::Context> context, size_t threads, cpu::TaskSystem tasks)
+    : vulkan(std::move(context)), target(vulkan ? vulkan->device.adapter.target : Target::parse("cpu")),
+      processor(threads, std::move(tasks)) {}
+
+std::shared_ptr<TensorData> OpenDevice::allocate(const Shaped& shaped) const {
+  if (!vulkan)
+    return TensorData::onHost(shaped);
+  const std::shared_ptr<vulkan::Buffer> buffer = vulkan->allocate(shaped.byteCount(), "a tensor");
+  buffer->clear();
+  return std::make_shared<TensorData>(TensorData{shaped, nullptr, buffer});
+}
+
+} // namespace tirc

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "Runtime/Cpu/Processor.h"
+#include "Runtime/TensorData.h"
+#include "tirc/Target.h"
+
+namespace tirc {
+
+namespace vulkan {
+class Context;
+} // namespace vulkan
+
+/// The CPU, alone or with a Vulkan device. Any number of threads may use it.
+struct OpenDevice {
+  explicit OpenDevice(std::shared_ptr<vulkan::Context> context = nullptr, size_t threads = 0,
+                      cpu::TaskSystem tasks = nullptr);
+
+  /// Zeros, in the device's own memory.
+  [[nodiscard]] std::shared_ptr<TensorData> allocate(const Shaped& shaped) const;
+
+  const std::shared_ptr<vulkan::Context> vulkan;
+  const Target target;
+  cpu::Processor processor;
+  /// Why no GPU was taken, if one was looked for. It is set before the device is shared.
+  std::string fallbackReason;
+};
+
+} // namespace tirc

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "Program/Arguments.h"
+#include "Runtime/Accelerator.h"
+
+namespace tirc {
+
+/// A dense tensor that lives either on the host or on a device.
+struct TensorData : Shaped {
+  /// Zeros.
+  static std::shared_ptr<TensorData> onHost(const Shaped& shaped);
+  /// Shares the tensor's bytes.
+  static std::shared_ptr<TensorData> viewing(const std::shared_ptr<HostTensor>& tensor);
+
+  void write(const std::byte* from) const;
+  void read(std::byte* to) const;
+
+  HostHandle host;
+  BufferHandle device;
+  /// Kernels on the CPU may touch the rest of its last word.
+  bool isPadded = false;
+};
+
+/// Zeros, padded and aligned for any kernel.
+HostHandle allocateOnHost(size_t bytes);
+
+} // namespace tirc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "Runtime/Accelerator.h"
+#include "Runtime/Vulkan/Allocator.h"
+
+namespace tirc::vulkan {
+
+class Context;
+class Submission;
+
+/// Kernels may access whole words and vectors at the end of a buffer, and Vulkan has no empty buffers.
+constexpr VkDeviceSize paddedSize(size_t bytes) { return bytes == 0 ? 16 : (bytes + 15) / 16 * 16; }
+
+/// A buffer of tirc's own, or a range of an engine's.
+class Buffer final : public DeviceBuffer, public std::enable_shared_from_this<Buffer> {
+public:
+  Buffer(std::shared_ptr<Context> owner, size_t size, Placement placement);
+  Buffer(std::shared_ptr<Context> owner, VkBuffer borrowed, VkDeviceSize start, size_t size);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() override;
+
+  void write(const std::byte* from) override;
+  void read(std::byte* to) override;
+  void clear();
+  [[nodiscard]] Position position() const override;
+
+  /// Null if the host cannot reach it.
+  [[nodiscard]] std::byte* mapped() const {
+    return memory_.block && memory_.block->mapped != nullptr ? memory_.block->mapped + memory_.offset : nullptr;
+  }
+  /// The bytes to bind, or 0 if a kernel must work on a copy of it.
+  [[nodiscard]] VkDeviceSize bindableBytes() const;
+  void noteUse(const std::shared_ptr<Submission>& submission);
+  void awaitLastUse();
+
+  const std::shared_ptr<Context> context;
+  VkBuffer handle = VK_NULL_HANDLE;
+  const VkDeviceSize offset = 0;
+
+private:
+  void transfer(std::byte* host, bool isUpload);
+
+  Allocation memory_;
+  TIRC_OWNED(Buffer) owned_;
+  std::mutex mutex_;
+  std::shared_ptr<Submission> lastUse_;
+};
+
+} // namespace tirc::vulkan

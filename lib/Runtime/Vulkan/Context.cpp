@@ -1,0 +1,40 @@
+#include "Runtime/Vulkan/Context.h"
+#include "Support/Diagnostic.h"
+
+namespace tirc::vulkan {
+
+Context::Context(const Adapter& adapter, const std::string& cacheFile)
+    : device(adapter), allocator(device), cache(device, cacheFile) {}
+
+Context::Context(const Adapter& adapter, const Guest& guest, const std::string& cacheFile)
+    : device(adapter, guest), allocator(device), cache(device, cacheFile), lockQueue_(guest.lockQueue) {}
+
+std::shared_ptr<Buffer> Context::allocate(size_t bytes, std::string_view name) {
+  const Target& target = device.adapter.target;
+  if (std::cmp_greater(bytes, target.maxBufferBytes))
+    fail("buffer '{}' of {} bytes exceeds the limit of {} on {}", name, bytes, target.maxBufferBytes, target.name);
+  return std::make_shared<Buffer>(shared_from_this(), bytes, placement);
+}
+
+std::shared_ptr<Buffer> Context::allocateStaging(size_t bytes) {
+  return std::make_shared<Buffer>(shared_from_this(), bytes, Placement::Host);
+}
+
+void Context::submit(std::span<const VkCommandBuffer> commands, VkFence fence) {
+  const std::scoped_lock lock(queueMutex_);
+  if (lockQueue_)
+    lockQueue_(true);
+  VkResult result = VK_SUCCESS;
+  for (size_t i = 0; i < commands.size() && result == VK_SUCCESS; ++i, ++counters.submits) {
+    const VkSubmitInfo info{
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands[i]};
+    result = device.vk.vkQueueSubmit(device.queue, 1, &info, i + 1 == commands.size() ? fence : VK_NULL_HANDLE);
+  }
+  if (result != VK_SUCCESS)
+    device.vk.vkQueueWaitIdle(device.queue);
+  if (lockQueue_)
+    lockQueue_(false);
+  check(result, "vkQueueSubmit");
+}
+
+} // namespace tirc::vulkan

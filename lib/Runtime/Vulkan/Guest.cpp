@@ -1,0 +1,66 @@
+#include "Runtime/Vulkan/Guest.h"
+#include "Support/Diagnostic.h"
+
+#include "Runtime/Vulkan/FeatureChain.h"
+
+#include <algorithm>
+
+namespace tirc::vulkan {
+namespace {
+
+template <typename T> const T& as(const VkBaseInStructure* link) { return *reinterpret_cast<const T*>(link); }
+
+/// The core versions' structs absorb the single ones.
+void takeCoreFeatures(FeatureChain& into, const VkBaseInStructure* link) {
+  if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES) {
+    into.storage16.storageBuffer16BitAccess = as<VkPhysicalDeviceVulkan11Features>(link).storageBuffer16BitAccess;
+  } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES) {
+    const auto& features = as<VkPhysicalDeviceVulkan12Features>(link);
+    into.storage8.storageBuffer8BitAccess = features.storageBuffer8BitAccess;
+    into.small.shaderFloat16 = features.shaderFloat16;
+    into.small.shaderInt8 = features.shaderInt8;
+    into.atomic64.shaderBufferInt64Atomics = features.shaderBufferInt64Atomics;
+    into.atomic64.shaderSharedInt64Atomics = features.shaderSharedInt64Atomics;
+    into.memoryModel.vulkanMemoryModel = features.vulkanMemoryModel;
+  } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES) {
+    const auto& features = as<VkPhysicalDeviceVulkan13Features>(link);
+    into.subgroups.subgroupSizeControl = features.subgroupSizeControl;
+    into.subgroups.computeFullSubgroups = features.computeFullSubgroups;
+    into.dot.shaderIntegerDotProduct = features.shaderIntegerDotProduct;
+  }
+}
+
+template <typename... Structs> void takeMatching(const VkBaseInStructure* link, Structs&... into) {
+  ((into = link->sType == into.sType ? as<Structs>(link) : into), ...);
+}
+
+} // namespace
+
+Adapter describeEnabled(const std::shared_ptr<const Instance>& instance, VkPhysicalDevice handle, uint32_t queueFamily,
+                        const VkDeviceCreateInfo& made) {
+  const std::optional<Adapter> found = describeAdapter(instance, handle, queueFamily);
+  if (!found)
+    fail("the device lacks Vulkan 1.1, or queue family {} cannot compute", queueFamily);
+  FeatureChain enabled;
+  if (made.pEnabledFeatures != nullptr)
+    enabled.core.features = *made.pEnabledFeatures;
+  for (const auto* link = static_cast<const VkBaseInStructure*>(made.pNext); link != nullptr; link = link->pNext) {
+    takeMatching(link, enabled.core, enabled.storage16, enabled.storage8, enabled.small, enabled.atomic64,
+                 enabled.atomicFloat, enabled.subgroups, enabled.dot, enabled.memoryModel);
+#ifdef VK_KHR_cooperative_matrix
+    takeMatching(link, enabled.matrices);
+#endif
+    takeCoreFeatures(enabled, link);
+  }
+  Adapter adapter = *found;
+  for (const Feature feature : adapter.target.features.list())
+    adapter.target.features.set(feature, enabled.has(feature));
+  if (enabled.subgroups.subgroupSizeControl == VK_FALSE || enabled.subgroups.computeFullSubgroups == VK_FALSE)
+    adapter.target.subgroupSize = 0;
+  const std::span extensions(made.ppEnabledExtensionNames, made.enabledExtensionCount);
+  if (std::ranges::count(extensions, std::string_view(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) == 0)
+    adapter.floatControls = {};
+  return adapter;
+}
+
+} // namespace tirc::vulkan
