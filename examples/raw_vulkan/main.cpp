@@ -109,7 +109,7 @@ int main(int argc, char** argv) try {
     engine.floats[kY + i] = 1;
   }
   dispatch(engine, readWords(argv[1]), nlohmann::json::parse(std::ifstream(argv[2]))["kernels"][0],
-           {{"X", 0}, {"Y", kY * sizeof(float)}},
+           {{"x", 0}, {"y", kY * sizeof(float)}},
            {{"a", std::bit_cast<uint32_t>(2.0F)}, {"n", kLength}, {"first_bx", 0}}, kLength);
   std::printf("Y[199] = %g\n", engine.floats[kY + 199]);
   return engine.floats[kY + 199] == 399 ? 0 : 1;

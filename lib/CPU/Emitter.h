@@ -77,7 +77,9 @@ private:
   /// Leaves only the lanes where `condition` has the value `holds`, and goes to `none` if there are none.
   void narrow(Expr condition, bool holds, Label none);
   void narrow(const Value& condition, bool holds, Label none);
-  void enter(Label end);
+  /// Narrows by the parts that are cheap alone. Gives a mask of the rest, joined with `pending`, to narrow by once.
+ Register narrowOrTest(Expr condition, bool holds, Label none, Register pending);
+ void enter(Label end);
   void leave();
   void branch(Expr condition, const std::function<void()>& thenCase, const std::function<void()>& otherwise);
   void emitLoop(Stmt s);

@@ -45,23 +45,35 @@ void Emitter::narrow(const Value& condition, bool holds, Label none) {
     control(Opcode::Skip, none, 0, holds ? test : compute(Op::BitNot, kBool, kBool, {test}));
 }
 
-void Emitter::narrow(Expr condition, bool holds, Label none) {
+Register Emitter::narrowOrTest(Expr condition, bool holds, Label none, Register pending) {
   if (condition->op == Op::Not)
-    return narrow(condition->args[0], !holds, none);
-  if (condition->op == (holds ? Op::And : Op::Or)) {
-    narrow(condition->args[0], holds, none);
-    return narrow(condition->args[1], holds, none);
+    return narrowOrTest(condition->args[0], !holds, none, pending);
+  if (condition->op == (holds ? Op::And : Op::Or))
+    return narrowOrTest(condition->args[1], holds, none, narrowOrTest(condition->args[0], holds, none, pending));
+  if (pending != kNoRegister && !condition->isSpeculatable())
+    narrow(inRegister(std::exchange(pending, kNoRegister)), true, none);
+  Register test = kNoRegister;
+  if ((condition->op == Op::Lt || condition->op == Op::Le) && condition->args[0]->type == kInt32) {
+    // A bound on a run of consecutive values only shortens the range of lanes. `a <= b` is `not b < a`.
+    const std::array sides{emit(condition->args[0]), emit(condition->args[1])};
+    const size_t run = condition->op == Op::Lt ? 0 : 1;
+    if (sides[run].stride == 1 && sides[run].vector == kNoRegister && sides[1 - run].isUniform()) {
+      control(Opcode::Limit, none, holds == (run == 0) ? 0 : 1, materialize({sides[run].scalar}), materialize(sides[1 - run]));
+      return pending;
+    }
+    test = compute(condition->op, kInt32, kBool, {materialize(sides[0]), materialize(sides[1])});
+  } else {
+    test = emitRegister(condition);
   }
-  if ((condition->op != Op::Lt && condition->op != Op::Le) || condition->args[0]->type != kInt32)
-    return narrow(emit(condition), holds, none);
-  // A bound on a run of consecutive values only shortens the range of lanes. `a <= b` is `not b < a`.
-  const std::array sides{emit(condition->args[0]), emit(condition->args[1])};
-  const size_t run = condition->op == Op::Lt ? 0 : 1;
-  if (sides[run].stride == 1 && sides[run].vector == kNoRegister && sides[1 - run].isUniform())
-    return control(Opcode::Limit, none, holds == (run == 0) ? 0 : 1, materialize({sides[run].scalar}),
-                   materialize(sides[1 - run]));
-  narrow(inRegister(compute(condition->op, kInt32, kBool, {materialize(sides[0]), materialize(sides[1])})), holds,
-         none);
+  if (holds && code_.isVector(test))
+    return pending == kNoRegister ? test : compute(Op::BitAnd, kBool, kBool, {pending, test});
+  narrow(inRegister(test), holds, none);
+  return pending;
+}
+
+void Emitter::narrow(Expr condition, bool holds, Label none) {
+  if (const Register pending = narrowOrTest(condition, holds, none, kNoRegister); pending != kNoRegister)
+    narrow(inRegister(pending), true, none);
 }
 
 void Emitter::enter(Label end) {

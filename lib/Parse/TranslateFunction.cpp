@@ -225,7 +225,7 @@ Value Translator::functionAttributes(std::string_view /*name*/, const Arguments&
     } else if (key == "explicit_barriers") {
       function_->hasExplicitBarriers = evaluate(value).asConstant() != 0;
     } else if (key == "subgroup_size") {
-      function_->subgroupSize = std::clamp<int64_t>(evaluate(value).asConstant(), 0, 128);
+      function_->subgroupSize = std::clamp<int64_t>(evaluate(value).asConstant(), 0, 4096);
     } else if (key == "kernel_launch_params" || key == "device_thread_axis") {
       function_->launchAxes.clear();
       for (const Syntax* item : value.parts) {

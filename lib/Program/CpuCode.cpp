@@ -208,7 +208,7 @@ void verify(const Code& code, size_t bufferCount, size_t scalarCount) {
 
 uint64_t workgroupBytes(const Code& code) {
   const uint64_t words = uint64_t{code.narrowVectors} + 2 * uint64_t{code.wideVectors} + code.levels;
-  uint64_t bytes = 8 * uint64_t{code.scalars} + 4 * words * pitchOf(std::min(code.lanes, kMostLanes));
+  uint64_t bytes = 8 * uint64_t{code.scalars} + 4 * words * registerLanes(std::min(code.lanes, kMostLanes));
   for (const uint64_t array : code.arrays)
     bytes += std::min(array, kMostWorkgroupBytes) + 64;
   return bytes;

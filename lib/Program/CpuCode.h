@@ -6,6 +6,7 @@
 #include "Support/Operation.h"
 
 #include <vector>
+#include <bit>
 
 namespace tirc::cpu {
 
@@ -19,6 +20,10 @@ inline constexpr uint32_t kMostLanes = 4096;
 
 /// The distance between one lane's consecutive elements of a local array. It spreads them over the cache's sets.
 constexpr uint32_t pitchOf(uint32_t lanes) { return (lanes + kChunk - 1) / kChunk * kChunk + 16; }
+
+/// The lanes that a vector register takes. With a power of two, a load never has the low address bits of a store just
+/// before it, which would make it wait.
+constexpr uint32_t registerLanes(uint32_t lanes) { return std::bit_ceil(lanes < kChunk ? kChunk : lanes); }
 
 /// An access has operands {base, offsets, values...} and numbers {memory, stride, source line}. A lane's element is
 /// `base + stride * lane + offsets[lane]`. Which lanes are active is kept in a stack of levels.

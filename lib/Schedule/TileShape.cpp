@@ -86,15 +86,15 @@ private:
     return unexplained == 0;
   }
 
-  /// A loop other than x that some load of the whole tile runs along.
-  Expr findTransposedLoop(Expr x) {
+  /// A loop other than x, with a multiple of `unit` trips, that some load of the whole tile runs along.
+ Expr findTransposedLoop(Expr x, int64_t unit = 4) {
     Expr found = nullptr;
     forEachAccess(code_, [&](const Access& access) {
       if (access.writes || runsAlong(access.indices, x) ||
           std::ranges::none_of(access.indices, [&](Expr index) { return usesVar(index, x); }))
         return;
       for (const Dim& dim : shape_.others)
-        found = runsAlong(access.indices, dim.var) && dividingWidth(dim.extent, 4) == 4 ? dim.var : found;
+        found = runsAlong(access.indices, dim.var) && dividingWidth(dim.extent, unit) == unit ? dim.var : found;
     });
     return found;
   }
@@ -211,19 +211,18 @@ private:
     const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
     x.dims = take(along);
     int64_t most = first.reduction || code_->has(kHasLoop) ? 256 : 512;
-    // A gather's cache lines must last until the rows after it have used them up.
-    if (const Expr transposed = first.reduction ? nullptr : findTransposedLoop(along)) {
-      shape_.y.dims = take(transposed);
-      shape_.y.runs = knobs_.choose("rows", 32, powersOfTwo(4, 256));
-      most = 32;
-    }
+    if (const Expr transposed = first.reduction ? nullptr : findTransposedLoop(along, 1)) {
+ shape_.y.dims = take(transposed);
+ most = 128;
+ }
     widen(x, [&](const Dim& outer) { return lengthOf(x) < 32 || areContiguous(joined({outer}, x.dims)); });
     while (most > 64 && pointCount(group_.rows, kSymbolicExtent) < most * kEnoughGroups &&
            (first.reduction || code_->has(kHasLoop)))
       most /= 2;
     x.threads =
         balancedLanes(lengthOf(x), std::min(knobs_.choose("lanes", most, powersOfTwo(32, 1024)), target_.maxThreads));
-    if (const int64_t width = first.reduction ? naturalWidth(code_, first.columns.back().var) : 1; width > 4)
+    shape_.y.runs = std::clamp<int64_t>(lengthOf(shape_.y), 1, x.threads);
+ if (const int64_t width = first.reduction ? naturalWidth(code_, first.columns.back().var) : 1; width > 4)
       shape_.unrolled = width;
   }
 

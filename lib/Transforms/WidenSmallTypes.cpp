@@ -72,7 +72,7 @@ private:
       return b.binary(Op::Min, b.binary(Op::Max, b.cast(held, value), range.lo), range.hi);
     }
     if (to == kFloat16 && from.isInteger() && facts.bounds(value).within({-2048, 2048}))
-      return b.cast(held, value);
+ return b.cast(held, b.cast(kInt32, value));
     return normalize(b.cast(held, value), to);
   }
 

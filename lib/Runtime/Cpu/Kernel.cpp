@@ -50,7 +50,7 @@ void Worker::prepare(const Kernel& kernel, std::span<const Memory> buffers, std:
   const auto take = [&](size_t bytes) {
     return std::exchange(next, next + (bytes + sizeof(Line) - 1) / sizeof(Line))->bytes.data();
   };
-  const size_t pitch = pitchOf(code.lanes);
+  const size_t pitch = registerLanes(code.lanes);
   auto* registers = reinterpret_cast<uint64_t*>(take(sizeof(uint64_t) * code.scalars));
   slots_.resize(size_t{code.scalars} + code.narrowVectors + code.wideVectors);
   for (size_t r = 0; r < slots_.size(); ++r) {

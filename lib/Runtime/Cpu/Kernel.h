@@ -27,8 +27,8 @@ private:
   uint64_t cost_ = 0;
 };
 
-/// The registers and arrays of one thread. It keeps its memory from one kernel to the next.
-class Worker {
+/// The registers and arrays of one thread. It keeps its memory from one kernel to the next, and shares no cache line.
+class alignas(128) Worker {
 public:
   /// Lays out its memory for a launch.
   void prepare(const Kernel& kernel, std::span<const Memory> buffers, std::span<const Scalar> scalars);

@@ -67,65 +67,92 @@ template <typename T> HWY_INLINE void storeNarrowing(Vec<uint32_t> values, T* to
     hn::StoreU(hn::TruncateTo(d, values), d, reinterpret_cast<std::make_unsigned_t<T>*>(to));
 }
 
-/// The first element of the vector of lanes from `at`, if they turn out to be consecutive and all inside.
-template <typename T> HWY_INLINE T* findRun(const Addresses<T>& addresses, uint32_t at) {
-  if (addresses.offsets == nullptr)
-    return addresses.run(at, at + kWords);
+/// The element of lane `at`, if `kCount` lanes from there turn out to be active, consecutive and all inside.
+template <uint32_t kCount, typename T> HWY_INLINE T* findRun(const Addresses<T>& addresses, const Level& level, uint32_t at) {
   const Words d;
-  const uint32_t first = addresses.offsets[at];
+  const uint32_t first = addresses.offsets != nullptr ? addresses.offsets[at] : 0;
+  Vec<uint32_t> faults = hn::Set(d, addresses.offsets == nullptr ? addresses.stride - 1 : 0);
+  for (uint32_t i = 0; i < kCount && addresses.offsets != nullptr; i += kWords) {
+    const Vec<uint32_t> steps = addresses.stride == 0 ? hn::Iota(d, i) : hn::Mul(hn::Iota(d, i), hn::Set(d, 1 - addresses.stride));
+    faults = hn::Or(faults, hn::Xor(hn::LoadU(d, addresses.offsets + at + i), hn::Add(hn::Set(d, first), steps)));
+  }
+  for (uint32_t i = 0; i < kCount && level.mask != nullptr; i += kWords)
+    faults = hn::Or(faults, hn::Not(hn::LoadU(d, level.mask + at + i)));
   const uint32_t start = addresses.base + addresses.stride * at + first;
-  const Vec<uint32_t> wanted = hn::Add(hn::Set(d, first), hn::Mul(hn::Iota(d, 0), hn::Set(d, 1 - addresses.stride)));
-  return hn::AllTrue(d, hn::Eq(hn::LoadU(d, addresses.offsets + at), wanted)) && size_t{start} + kWords <= addresses.count ? addresses.data + start : nullptr;
+  return hn::AllTrue(d, hn::Eq(faults, hn::Zero(d))) && size_t{start} + kCount <= addresses.count ? addresses.data + start : nullptr;
+}
+
+/// Takes the lanes from `at` by whole chunks or vectors where those are runs, and one at a time elsewhere.
+template <typename T, typename Whole, typename Each>
+HWY_INLINE void byRuns(const Addresses<T> addresses, const Level level, uint32_t at, const Whole& moveVector, const Each& moveLanes) {
+  while (at + kWords <= level.end) {
+    if (T* run = at + kChunk <= level.end ? findRun<kChunk>(addresses, level, at) : nullptr) {
+      HWY_UNROLL(4)
+      for (uint32_t i = 0; i < kChunk; i += kWords)
+        moveVector(run + i, at + i);
+      at += kChunk;
+      continue;
+    }
+    for (const uint32_t end = std::min(at + kChunk, level.end); at + kWords <= end; at += kWords) {
+      if (T* run = findRun<kWords>(addresses, level, at))
+        moveVector(run, at);
+      else
+        moveLanes(at, at + kWords);
+    }
+  }
+  moveLanes(at, level.end);
+}
+
+/// A workgroup moves its data in bursts, with arithmetic between. So what the next one will move is asked for early.
+template <typename T> HWY_INLINE void prefetchAfter(const Addresses<T>& addresses, const T* run, size_t count) {
+  constexpr size_t kLine = 64 / sizeof(T);
+  constexpr size_t kLargerThanCaches = (size_t{1} << 20U) / sizeof(T);
+  if (addresses.count >= kLargerThanCaches && 2 * count <= static_cast<size_t>(addresses.data + addresses.count - run))
+    for (size_t i = count; i < 2 * count; i += kLine)
+      hwy::Prefetch(run + i);
 }
 
 /// Inactive lanes are never read, since another thread may be writing there.
 template <typename T> const Step* load(Machine& machine, const Step* step) {
   const Addresses<T> from(machine, *step);
   const Level level = *machine.active;
-  if (const T* whole = sizeof(T) == 4 && level.mask == nullptr ? from.run(0, machine.paddedLanes) : nullptr;
-      whole != nullptr && level.first % kChunk == 0 && level.end % kChunk == 0) {
-    machine.slots[step->result].data = reinterpret_cast<const std::byte*>(whole);
+  const T* run = level.mask == nullptr ? from.run(level.first, level.end) : nullptr;
+  if (run != nullptr)
+    prefetchAfter(from, run, level.end - level.first);
+  if (sizeof(T) == 4 && run != nullptr && level.first == 0 && level.end % kChunk == 0 && from.run(0, machine.paddedLanes) != nullptr) {
+    machine.slots[step->result].data = reinterpret_cast<const std::byte*>(run);
     return step + 1;
   }
   auto* to = machine.output<Held<T>>(step->result);
   uint32_t at = level.first;
-  if (const T* run = level.mask == nullptr ? from.run(at, level.end) : nullptr) {
+  if (run != nullptr) {
     for (; at + kWords <= level.end; at += kWords, run += kWords)
       copyWidening(run, to + at);
-  } else if (level.mask == nullptr && from.offsets == nullptr && size_t{from.base + from.stride * at} + size_t{from.stride} * (level.end - at) < from.count + from.stride) {
-    for (size_t index = from.base + from.stride * at; at < level.end; ++at, index += from.stride)
-      to[at] = from.data[index]; // NOLINT(bugprone-signed-char-misuse): an int8 is a number.
+  } else if (const size_t stride = from.stride; level.mask == nullptr && from.offsets == nullptr && size_t{from.base + from.stride * at} + stride * (level.end - at) < from.count + stride) {
+    const T* data = from.data;
+    HWY_UNROLL(4)
+    for (size_t index = from.base + from.stride * at; at < level.end; ++at, index += stride)
+      to[at] = data[index]; // NOLINT(bugprone-signed-char-misuse): an int8 is a number.
   }
-  for (; at + kWords <= level.end; at += kWords) {
-    const T* run = findRun(from, at);
-    if (run != nullptr && (level.mask == nullptr || hn::AllTrue(Words(), activeFrom(level, at))))
-      copyWidening(run, to + at);
-    else
-      loadEachLane(from, level, at, at + kWords, to);
-  }
-  loadEachLane(from, level, at, level.end, to);
+  byRuns(from, level, at, [&](const T* start, uint32_t lane) HWY_ATTR { copyWidening(start, to + lane); },
+         [&](uint32_t first, uint32_t end) { loadEachLane(from, level, first, end, to); });
   return step + 1;
 }
 
 template <typename T> const Step* store(Machine& machine, const Step* step) {
-  const Words d;
   const Addresses<T> to(machine, *step);
   const Level level = *machine.active;
   const LaneValues<Held<T>> each(machine, step->operands[2]);
   const uint32_t* from = machine.isScalar(step->operands[2]) ? nullptr : machine.input<uint32_t>(step->operands[2]);
-  const Vec<uint32_t> same = hn::Set(d, static_cast<uint32_t>(each[0]));
+  const auto same = static_cast<uint32_t>(from == nullptr ? each[0] : 0);
+  const auto moveVector = [=](T* start, uint32_t lane) HWY_ATTR { storeNarrowing(from != nullptr ? hn::LoadU(Words(), from + lane) : hn::Set(Words(), same), start); };
   uint32_t at = level.first;
-  if (T* run = level.mask == nullptr ? to.run(at, level.end) : nullptr)
-    for (; at + kWords <= level.end; at += kWords, run += kWords)
-      storeNarrowing(from != nullptr ? hn::LoadU(d, from + at) : same, run);
-  for (; at + kWords <= level.end; at += kWords) {
-    T* run = findRun(to, at);
-    if (run != nullptr && (level.mask == nullptr || hn::AllTrue(d, activeFrom(level, at))))
-      storeNarrowing(from != nullptr ? hn::LoadU(d, from + at) : same, run);
-    else
-      storeEachLane(to, level, at, at + kWords, each);
+  if (T* run = level.mask == nullptr ? to.run(at, level.end) : nullptr) {
+    for (T* next = run; at + kWords <= level.end; at += kWords, next += kWords)
+      moveVector(next, at);
+    prefetchAfter(to, run, level.end - level.first);
   }
-  storeEachLane(to, level, at, level.end, each);
+  byRuns(to, level, at, moveVector, [&](uint32_t first, uint32_t end) { storeEachLane(to, level, first, end, each); });
   return step + 1;
 }
 
