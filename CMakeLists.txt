@@ -24,6 +24,7 @@ endfunction()
 
 add_subdirectory(third_party)
 add_subdirectory(lib)
+add_subdirectory(test/conformance)
 add_subdirectory(tools/tirc)
 add_subdirectory(tools/packaging)
 

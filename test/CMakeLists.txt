@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS [A-Z]*/*.cpp tools/*.cpp)
 add_executable(tirc_tests ${sources})
 tirc_configure(tirc_tests)
 target_include_directories(tirc_tests PRIVATE .)
-target_link_libraries(tirc_tests PRIVATE tirc_compiler tirc_runtime tirc_reference tirc_tune tirc_bundled_vulkan
+target_link_libraries(tirc_tests PRIVATE tirc_conform tirc_conformance_files tirc_tune tirc_bundled_vulkan
                                          tirc_dlpack hwy::hwy Catch2::Catch2)
 target_compile_definitions(tirc_tests PRIVATE TIRC_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TIRC_PROGRAM="$<TARGET_FILE:tirc>")
 if(NOT MSVC)
@@ -22,7 +22,7 @@ endforeach()
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT BUILD_SHARED_LIBS AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   add_test(NAME no_globals COMMAND ${PROJECT_SOURCE_DIR}/tools/check-globals $<TARGET_FILE:tirc_reference>
-                                   $<TARGET_FILE:tirc_tune> $<TARGET_FILE:tirc::compiler> $<TARGET_FILE:tirc::runtime>)
+                                   $<TARGET_FILE:tirc_tune> $<TARGET_FILE:tirc_conform> $<TARGET_FILE:tirc::compiler> $<TARGET_FILE:tirc::runtime>)
 endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)

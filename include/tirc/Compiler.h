@@ -34,6 +34,10 @@ struct CompileSettings {
   bool fastMath = false;
   bool withDebugInfo = false;
   bool withCpuCode = true;
+  /// The packed functions that a graph may call. Executable::define supplies them.
+  std::vector<std::string> hostFunctions;
+  /// For a module with many kernels; 0 for one on each core. With a listener or a yield callback, only the caller's.
+  size_t threads = 0;
 };
 
 /// A compilation context. Each method throws Error for bad input, and leaves the context usable.

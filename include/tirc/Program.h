@@ -24,11 +24,12 @@ struct ParameterInfo {
 /// Threads: it is immutable, and copies share it. Any number of threads may use it.
 class TIRC_API CompiledProgram {
 public:
-  /// Reads a `.spv` from tirc, and refuses one that is damaged.
-  static CompiledProgram load(std::span<const std::byte> file);
+  /// Reads a `.spv` from tirc, and refuses one that is damaged. `constants` is the `.spv.constants` file, if it has
+  /// one.
+  static CompiledProgram load(std::span<const std::byte> file, std::span<const std::byte> constants = {});
   static CompiledProgram load(std::span<const uint32_t> file) { return load(std::as_bytes(file)); }
 
-  /// The contents of its `.spv` file.
+  /// The contents of its `.spv` file, with all its constants inside.
   [[nodiscard]] std::vector<uint32_t> words() const;
   [[nodiscard]] std::string planJson() const;
   /// What a Vulkan device must have switched on.

@@ -121,6 +121,10 @@ public:
   static Executable load(const CompiledProgram& program, const DeviceOptions& options = {});
 
   [[nodiscard]] Device device() const;
+  /// Supplies a packed function that a graph calls. It is run by the thread that starts the call, and gets the inputs
+  /// and then the results to fill, as numbers and host tensors that last until it returns. If it throws, the call
+  /// fails.
+  void define(std::string name, std::function<void(const std::vector<CallArgument>&)> function) const;
   /// Checks the arguments, and works out the symbolic sizes. An empty name is the only entry, or else "main". A timed
   /// call takes timestamps, and so runs its kernels one at a time.
   [[nodiscard]] Call bind(std::string_view entry, const std::vector<CallArgument>& arguments,

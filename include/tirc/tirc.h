@@ -52,6 +52,9 @@ TIRC_API tirc_error* tirc_target_to_json(const tirc_target* target, tirc_bytes**
 TIRC_API void tirc_target_release(tirc_target* target);
 
 TIRC_API tirc_error* tirc_program_load(const void* file, size_t size, tirc_program** program);
+/* With the contents of its .spv.constants file. */
+TIRC_API tirc_error* tirc_program_load_with_constants(const void* file, size_t size, const void* constants,
+                                                      size_t constants_size, tirc_program** program);
 TIRC_API tirc_error* tirc_program_save(const tirc_program* program, tirc_bytes** file);
 /* The launch plan, which lists the entries, their parameters, and each kernel's features. */
 TIRC_API tirc_error* tirc_program_plan(const tirc_program* program, tirc_bytes** json);
@@ -75,6 +78,9 @@ typedef struct {
   bool fast_math;
   bool debug_info;
   bool no_cpu_code;
+  const char* const* host_functions;
+  size_t host_function_count;
+  size_t threads;
 } tirc_compile_settings;
 
 typedef struct {
@@ -166,6 +172,11 @@ typedef struct {
   double real;
   const tirc_tensor* tensor;
 } tirc_value;
+
+/* Gives NULL, or a message with which the call fails. The tensors last until it returns. */
+typedef const char* (*tirc_host_function)(void* user, const tirc_value* arguments, size_t count);
+TIRC_API tirc_error* tirc_executable_define(const tirc_executable* executable, const char* name,
+                                            tirc_host_function function, void* user);
 
 typedef void (*tirc_kernel_time)(void* user, const char* kernel, int64_t start_nanoseconds, int64_t nanoseconds);
 

@@ -54,7 +54,10 @@ CompileSettings settingsOf(const tirc_compile_settings* given) {
                            .optimizes = !given->no_optimization,
                            .fastMath = given->fast_math,
                            .withDebugInfo = given->debug_info,
-                           .withCpuCode = !given->no_cpu_code};
+                           .withCpuCode = !given->no_cpu_code,
+                           .threads = given->threads};
+  for (const char* name : c::listOf(given->host_functions, given->host_function_count, "host_functions"))
+    settings.hostFunctions.push_back(c::textOf(name));
   if (given->target != nullptr)
     settings.target = given->target->value;
   for (const tirc_size& size : c::listOf(given->sizes, given->size_count, "sizes"))

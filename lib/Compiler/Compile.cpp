@@ -10,6 +10,7 @@
 #include "Program/KernelModule.h"
 #include "SPIRV/Emit.h"
 #include "SPIRV/Validate.h"
+#include "Support/System.h"
 
 #include <algorithm>
 
@@ -98,14 +99,14 @@ private:
 
 bool aimsAtCpu(const CompileOptions& options) { return options.target && options.target->hardware == Hardware::Cpu; }
 
-Plan compileForCpu(const Module& chosen, CompileOptions options) {
+Plan compileForCpu(const Module& chosen, CompileOptions options, ConstantPool& constants) {
   // The back end has what it has, whatever fields were set.
   Target& target = options.target.emplace(Target::parse("cpu"));
   for (const Function& function : chosen.functions)
     target.maxThreads = target.maxThreadsX = target.maxThreadsY =
         std::clamp<int64_t>(function.maxThreads, target.maxThreads, cpu::kMostLanes);
   const Module lowered = runPasses(chosen, pipelineFor(options), options);
-  return {chosen.source->name, translateHostCode(chosen, lowered), cpu::emitKernels(lowered)};
+  return {chosen.source->name, translateHostCode(chosen, lowered, constants), cpu::emitKernels(lowered)};
 }
 
 } // namespace
@@ -118,6 +119,13 @@ Module runPasses(const Module& module, std::span<const Pass* const> passes, cons
     result.arenas.push_back(b.arena());
     const Target target = targetFor(module, options);
     PassContext context{b, target, options.fastMath, options.tuning, options.remark};
+    constexpr size_t kWorthThreads = 6;
+    const bool isShared = module.functions.size() >= kWorthThreads && !options.listener && !options.yield;
+    std::vector<Builder> helpers(
+        isShared ? std::min(options.threads != 0 ? options.threads : usableCores(), module.functions.size()) - 1 : 0);
+    for (const Builder& helper : helpers)
+      result.arenas.push_back(helper.arena());
+    context.helpers = helpers;
     Announcer announcer(options.listener, result, passes.size());
     for (const Pass* const& pass : passes) {
       const auto position = static_cast<size_t>(&pass - passes.data());
@@ -156,10 +164,18 @@ Module specialize(const Module& module, const CompileOptions& options) {
         if (function.name != entry.name || function.globalSymbol.empty())
           function.globalSymbol = function.name == entry.name ? function.name : "";
     }
+    for (const Function& function : result.functions)
+      if (!function.external.empty() && std::ranges::count(options.hostFunctions, function.external) == 0)
+        fail(function.location,
+             "this call of the packed function '{}' needs TVM's runtime; in TVM, legalize the operator to a TIR "
+             "function "
+             "instead, or register a host function of that name",
+             function.external);
     for (const auto& [name, value] : options.sizes) {
       bool isFound = false;
+      // A graph states the sizes of what it calls.
       for (Function& function : result.functions)
-        isFound |= fixSize(b, function, name, value);
+        isFound |= (function.isGraph || !hasGraphs(result)) && fixSize(b, function, name, value);
       if (!isFound)
         fail("there is no symbolic size named '{}'", name);
     }
@@ -178,19 +194,20 @@ Program compile(const Module& source, const CompileOptions& options) {
     const Module lowered =
         isCpuOnly ? Module{.source = source.source} : runPasses(chosen, pipelineFor(options), options);
     Program program = spirv::emitKernels(lowered, targetFor(chosen, options), options.withDebugInfo);
+    ConstantPool constants;
     program.plan.sourceName = source.source->name;
-    program.plan.entries = translateHostCode(chosen, lowered);
+    program.plan.entries = translateHostCode(chosen, lowered, constants);
     SafePoints(options.yield).reach();
     validate(program);
     if (isCpuOnly) {
-      program.cpuPlan = compileForCpu(chosen, options);
-    } else if (options.withCpuCode || std::ranges::any_of(program.plan.entries, &Entry::isForHost)) {
+      program.cpuPlan = compileForCpu(chosen, options, constants);
+    } else if (options.withCpuCode || program.plan.hasHostEntries()) {
       CompileOptions forCpu = options;
       forCpu.target = Target::parse("cpu");
       forCpu.remark = nullptr;
       forCpu.tuning = nullptr;
       try {
-        program.cpuPlan = compileForCpu(chosen, forCpu);
+        program.cpuPlan = compileForCpu(chosen, forCpu, constants);
       } catch (const Error& error) {
         if (error.kind == Error::Kind::Cancelled)
           throw;
@@ -198,6 +215,7 @@ Program compile(const Module& source, const CompileOptions& options) {
           options.remark(error.location, fmt::format("the program has no CPU code: {}", error.what()));
       }
     }
+    program.constants = std::move(constants.bytes);
     return program;
   });
 }

@@ -30,6 +30,10 @@ struct CompileOptions {
   std::function<bool()> yield;
   /// For passes in an order of the user's own.
   bool verifiesEachPass = false;
+  /// The packed functions that a graph may call.
+  std::vector<std::string> hostFunctions;
+  /// For a module with many kernels; 0 for one on each core. A listener or a yield callback means one.
+  size_t threads = 0;
 };
 
 /// The passes that `compile` runs for the options' target.

@@ -21,7 +21,9 @@ auto withOptions(const Compiler& compiler, const ParsedModule& module, const Com
                          .withCpuCode = settings.withCpuCode,
                          .remark = compiler.remark,
                          .listener = compiler.listener,
-                         .yield = compiler.yield};
+                         .yield = compiler.yield,
+                         .hostFunctions = settings.hostFunctions,
+                         .threads = settings.threads};
   const Module chosen = specialize(*Pimpl::of(module), options);
   options.sizes.clear();
   Tuning tuning;

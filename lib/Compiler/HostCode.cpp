@@ -1,5 +1,6 @@
 #include "Compiler/HostCode.h"
 
+#include "IR/Graph.h"
 #include "IR/PointerUse.h"
 #include "IR/Walk.h"
 
@@ -7,7 +8,8 @@ namespace tirc {
 namespace {
 
 using Kind = HostStep::Kind;
-using KernelNumbers = std::unordered_map<std::string_view, std::pair<uint32_t, const Function*>>;
+/// Kernels and entries are numbered apart.
+using Numbers = std::unordered_map<std::string_view, std::pair<uint32_t, const Function*>>;
 
 /// Parameters and sizes take the first slots, in order, so they get the same ones at every stage.
 class HostTranslator {
@@ -36,18 +38,24 @@ public:
     signature.bufferSlots = bufferSlots_;
   }
 
-  std::vector<HostStep> translate(Stmt body, const KernelNumbers& kernels) {
+  std::vector<HostStep> translate(Stmt body, const Numbers& numbers, ConstantPool& constants) {
     std::vector<HostStep> steps;
     for (const Stmt s : statementsOf(body)) {
       where_ = s->location;
       if (s->kind == StmtKind::View || s->kind == StmtKind::Assume || s->kind == StmtKind::Barrier)
         continue;
-      HostStep step = s->kind == StmtKind::Launch ? launch(s, kernels) : stepFor(s);
+      HostStep step = s->kind == StmtKind::Launch ? launch(s, numbers)
+                      : callIn(s) != nullptr      ? call(callIn(s), numbers)
+                                                  : stepFor(s);
+      if (s->kind == StmtKind::Alloc && !s->buffer->contents.empty()) {
+        step.kind = Kind::Constant;
+        step.exprs.push_back({Op::Const, kInt64, constants.add(s->buffer->contents)});
+      }
       step.location = s->location;
       if (!s->children.empty())
-        step.body = translate(s->children[0], kernels);
+        step.body = translate(s->children[0], numbers, constants);
       if (s->kind == StmtKind::If)
-        step.otherwise = translate(s->elseCase(), kernels);
+        step.otherwise = translate(s->elseCase(), numbers, constants);
       steps.push_back(std::move(step));
     }
     return steps;
@@ -125,16 +133,28 @@ private:
     return step;
   }
 
-  HostStep launch(Stmt s, const KernelNumbers& kernels) {
-    const auto [number, kernel] = kernels.at(s->text);
-    HostStep step{.kind = Kind::Launch, .slot = number};
-    const size_t count = kernel->parameters.size();
-    for (const Expr argument : s->exprs.first(count)) {
-      if (argument->type.isHandle())
+  HostStep passing(Kind kind, uint32_t number, Exprs arguments) {
+    HostStep step{.kind = kind, .slot = number};
+    for (const Expr argument : arguments) {
+      if (argument->type.isHandle() && argument->op == Op::Var)
         step.buffers.push_back(slots_.at(argument));
       else
         step.exprs.push_back(translate(argument));
     }
+    return step;
+  }
+
+  HostStep call(Expr e, const Numbers& numbers) {
+    const auto [number, callee] = numbers.at(e->name);
+    if (e->args.size() != callee->parameters.size() + callee->sizes.size())
+      fail(where_, "this call does not say what the sizes of '{}' are", callee->name);
+    return passing(Kind::Call, number, e->args);
+  }
+
+  HostStep launch(Stmt s, const Numbers& numbers) {
+    const auto [number, kernel] = numbers.at(s->text);
+    const size_t count = kernel->parameters.size();
+    HostStep step = passing(Kind::Launch, number, s->exprs.first(count));
     for (const Axis axis : kBlockAxes) {
       const auto position =
           static_cast<size_t>(std::ranges::find(kernel->launchAxes, axis) - kernel->launchAxes.begin());
@@ -156,24 +176,41 @@ Signature signatureOf(const Module& module, const Function& function) {
   return HostTranslator(function).signature(function, findPointerUses(module).at(function.name));
 }
 
-std::vector<Entry> translateHostCode(const Module& source, const Module& lowered) {
-  KernelNumbers kernels;
-  for (const Function& function : lowered.functions)
-    if (function.isKernel)
-      kernels.try_emplace(function.name, static_cast<uint32_t>(kernels.size()), &function);
+size_t ConstantPool::add(std::string_view contents) {
+  const auto [found, isNew] = starts_.try_emplace(contents, bytes.size());
+  if (isNew)
+    bytes.append(contents).append((kConstantAlignment - contents.size() % kConstantAlignment) % kConstantAlignment, 0);
+  return found->second;
+}
+
+std::vector<Entry> translateHostCode(const Module& source, const Module& lowered, ConstantPool& constants) {
+  Numbers numbers;
+  std::unordered_set<std::string_view> called;
+  for (std::array<uint32_t, 2> counts{}; const Function& function : lowered.functions) {
+    numbers.try_emplace(function.name, counts[function.isKernel ? 1 : 0]++, &function);
+    forEachCallee(function.body, [&](std::string_view name, Stmt) { called.insert(name); });
+  }
   const FunctionTable originals(source);
   const auto uses = findPointerUses(source);
   std::vector<Entry> entries;
   for (const Function& function : lowered.functions) {
     if (function.isKernel)
       continue;
-    const Function& original = originals.at(function.name);
+    Entry& entry = entries.emplace_back();
+    const Function* original = originals.find(function.name);
+    entry.isInternal = function.globalSymbol.empty() && called.contains(function.name);
+    entry.signature =
+        original != nullptr
+            ? HostTranslator(*original).signature(*original, uses.at(original->name))
+            : HostTranslator(function).signature(function, std::vector<PointerUse>(function.parameters.size()));
     HostTranslator translator(function);
-    entries.push_back({HostTranslator(original).signature(original, uses.at(original.name)),
-                       translator.translate(function.body, kernels)});
-    translator.countSlots(entries.back().signature);
-    entries.back().signature.noAlias = function.noAlias;
-    entries.back().isForHost = original.side == Side::Host && !function.body->has(kHasLaunch);
+    entry.body = translator.translate(function.body, numbers, constants);
+    translator.countSlots(entry.signature);
+    entry.signature.noAlias = function.noAlias;
+    entry.external = function.external;
+    entry.isForHost = function.external.empty() &&
+                      (called.contains(function.name) ||
+                       (original != nullptr && original->side == Side::Host && !function.body->has(kHasLaunch)));
   }
   return entries;
 }

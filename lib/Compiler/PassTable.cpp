@@ -1,5 +1,6 @@
 #include "Compiler/PassTable.h"
 
+#include "Compiler/Parallel.h"
 #include "Schedule/Schedule.h"
 #include "Transforms/Passes.h"
 
@@ -8,30 +9,37 @@
 namespace tirc {
 namespace {
 
-template <auto Run, bool kKernelsOnly = false> void eachFunction(Module& module, PassContext& context) {
-  for (Function& function : module.functions) {
-    context.b.location = function.location;
-    if (!function.isKernel && kKernelsOnly)
-      continue;
+enum class Over : uint8_t { All, AllInOrder, Kernels };
+
+template <auto Run, Over kWhich = Over::All> void eachFunction(Module& module, PassContext& context) {
+  std::vector<Function*> chosen;
+  for (Function& function : module.functions)
+    if (function.isKernel || kWhich != Over::Kernels)
+      chosen.push_back(&function);
+  if (kWhich != Over::AllInOrder && !context.helpers.empty())
+    return runInParallel(Run, chosen, context);
+  for (Function* function : chosen) {
+    context.b.location = function->location;
     if (context.onFunction)
-      context.onFunction(function, false);
-    Run(function, context);
+      context.onFunction(*function, false);
+    Run(*function, context);
     if (context.onFunction)
-      context.onFunction(function, true);
+      context.onFunction(*function, true);
   }
 }
 
-template <auto Run> constexpr auto kEachKernel = eachFunction<Run, true>;
-
+template <auto Run> constexpr auto kEachKernel = eachFunction<Run, Over::Kernels>;
 constexpr bool kOptional = true;
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"realize-vdevice", "Give each of a graph's tensors a device, and turn hints into copies", realizeVDevice},
+    {"elide-copies", "Turn a graph's reshapes and copies into views", elideCopies, kOptional},
     {"lift-expressions", "Make statements of calls, atomics, shuffles and let expressions",
      eachFunction<liftExpressions>},
     {"inline-subroutines", "Replace each call with the function's body", inlineSubroutines},
     {"claim-host-functions", "Treat a function whose target is the host as plain loops, to run on the CPU",
      eachFunction<claimHostFunction>},
-    {"schedule", "Fuse plain loops and bind them to threads", eachFunction<schedule>},
+    {"schedule", "Fuse plain loops and bind them to threads", eachFunction<schedule, Over::AllInOrder>},
     {"lower-thread-reductions", "Turn reduce axes bound to threads into cross-thread reductions",
      eachFunction<lowerThreadReductions>},
     {"lower-blocks", "Replace blocks and their init with plain statements", eachFunction<lowerBlocks>},
@@ -39,6 +47,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"split-host-device", "Lift each marked region into a function, and call it", splitHostDevice},
     {"lower-device-kernel-launch", "Turn calls from the host to the device into launches", lowerDeviceKernelLaunch},
     {"propagate-arguments", "Tell each kernel what its launches promise of its arguments", propagateArguments},
+    {"merge-kernels", "Keep one of each set of a graph's kernels that differ only in names", mergeKernels},
     {"unify-threads", "Bind each thread axis once, at the top of its kernel", unifyThreads},
     {"simplify", "Simplify integer arithmetic and conditions, using bounds", eachFunction<simplify>},
     {"lower-virtual-threads", "Interleave virtual threads within each real one", kEachKernel<lowerVirtualThreads>},
@@ -80,6 +89,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"hoist-invariants", "Compute ahead of a loop what does not change in it", kEachKernel<hoistInvariants>, kOptional},
     {"cse", "Compute common subexpressions once", kEachKernel<eliminateCommonSubexpressions>, kOptional},
     {"prune-parameters", "Drop the parameters that a kernel does not use", pruneParameters},
+    {"plan-memory", "Let temporaries with disjoint lifetimes share storage", eachFunction<planMemory>},
     {"check-limits", "Refuse a kernel that the target cannot run", kEachKernel<checkLimits>},
 });
 
@@ -91,6 +101,8 @@ struct Stage {
 };
 
 constexpr auto kPipeline = std::to_array<Stage>({
+    {"realize-vdevice"},
+    {"elide-copies"},
     {"lift-expressions"},
     {"inline-subroutines"},
     {"claim-host-functions", For::Cpu},
@@ -101,6 +113,7 @@ constexpr auto kPipeline = std::to_array<Stage>({
     {"split-host-device"},
     {"lower-device-kernel-launch"},
     {"propagate-arguments"},
+    {"merge-kernels"},
     {"unify-threads"},
     {"simplify"},
     {"lower-virtual-threads"},
@@ -135,6 +148,7 @@ constexpr auto kPipeline = std::to_array<Stage>({
     {"cse"},
     {"remove-dead-code"},
     {"prune-parameters"},
+    {"plan-memory"},
     {"check-limits"},
 });
 

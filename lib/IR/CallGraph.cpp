@@ -55,7 +55,10 @@ const Function& findEntry(const Module& module, std::string_view name) {
   for (const Function& function : module.functions)
     if (!function.globalSymbol.empty() || module.functions.size() == 1)
       names.push_back(function.name);
-  const std::string_view fallback = names.size() == 1 ? names[0] : "main";
+  const bool hasOneGraph = std::ranges::count_if(module.functions, &Function::isGraph) == 1;
+  const std::string_view usual =
+      hasOneGraph ? std::string_view(std::ranges::find_if(module.functions, &Function::isGraph)->name) : "main";
+  const std::string_view fallback = names.size() == 1 ? names[0] : usual;
   const std::string_view wanted = name.empty() ? fallback : name;
   for (const auto field : {&Function::globalSymbol, &Function::name})
     if (const auto found = std::ranges::find(module.functions, wanted, field); found != module.functions.end())

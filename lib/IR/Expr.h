@@ -15,6 +15,8 @@ using Exprs = std::span<const Expr>;
 
 enum class Scope : uint8_t { Global, Shared, Local };
 
+inline constexpr int16_t kUnplaced = -1;
+
 /// A typed, shaped view of some storage. Views with the same `data` variable overlap.
 struct Buffer {
   std::string_view name;
@@ -24,6 +26,10 @@ struct Buffer {
   Exprs shape;           ///< The first extent of a view may be kUnknownExtent.
   Exprs strides;         ///< Empty for row-major.
   Expr offset = nullptr; ///< In elements; null for none.
+  /// Its entry in the module's table of devices.
+  int16_t device = kUnplaced;
+  /// Of an Alloc that is a constant: its bytes, which live in an arena.
+  std::string_view contents;
 };
 
 inline constexpr int64_t kUnknownExtent = -1;

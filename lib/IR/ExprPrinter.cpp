@@ -42,6 +42,13 @@ std::string constantText(Scalar value, bool mayBeBare) {
   return fmt::format("T.{}({})", value.type.name(), isSpecial ? quoted(value.text()) : value.text());
 }
 
+/// The fields of a tuple have names such as "result.0".
+std::string identifier(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '.', '_');
+  return text;
+}
+
 } // namespace
 
 std::string quoted(std::string_view text) {
@@ -59,10 +66,10 @@ ExprPrinter::ExprPrinter() {
     supply_.reserve(name);
 }
 
-const std::string& ExprPrinter::declare(Expr var) { return names_[var] = supply_.fresh(std::string(var->name)); }
+const std::string& ExprPrinter::declare(Expr var) { return names_[var] = supply_.fresh(identifier(var->name)); }
 
 const std::string& ExprPrinter::declare(const Buffer* buffer, bool ownsStorage) {
-  const std::string& name = names_[buffer] = supply_.fresh(std::string(buffer->name));
+  const std::string& name = names_[buffer] = supply_.fresh(identifier(buffer->name));
   if (ownsStorage)
     names_[buffer->data] = name + ".data";
   return name;

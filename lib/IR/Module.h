@@ -3,6 +3,7 @@
 #include "IR/Stmt.h"
 #include "Support/Arena.h"
 #include "Support/Diagnostic.h"
+#include <algorithm>
 
 namespace tirc {
 
@@ -44,14 +45,30 @@ struct Function {
   bool hasExplicitBarriers = false;
   /// It counts on full subgroups of this size, made of consecutive threads. 0 if it does not.
   int64_t subgroupSize = 0;
+  /// See IR/Graph.h.
+  bool isGraph = false;
+  /// If it has no body of its own: the name under which the embedding program defines it.
+  std::string external;
 };
+
+/// A place for a graph's tensors.
+struct VirtualDevice {
+  std::string kind;
+  int64_t id = 0;
+  std::string scope;
+};
+
+inline bool isHostKind(std::string_view kind) { return kind == "llvm" || kind == "c" || kind == "stackvm"; }
 
 /// A value: copies share their nodes, and keep them alive.
 struct Module {
   std::vector<Function> functions;
   std::shared_ptr<const Source> source;
   std::vector<std::shared_ptr<const Arena>> arenas;
+  std::vector<VirtualDevice> devices;
 };
+
+inline bool hasGraphs(const Module& module) { return std::ranges::any_of(module.functions, &Function::isGraph); }
 
 /// Finds a module's functions by name. The module must outlive it.
 class FunctionTable {

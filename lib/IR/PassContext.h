@@ -19,6 +19,8 @@ struct PassContext {
   std::function<void(Location, const std::string&)> remark;
   /// To be told as a pass begins and ends its work on each function. May be empty.
   std::function<void(const Function&, bool isEnd)> onFunction;
+  /// One for each other thread that may work on functions.
+  std::span<Builder> helpers;
 };
 
 } // namespace tirc

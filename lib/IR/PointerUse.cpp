@@ -2,6 +2,7 @@
 
 #include "IR/Builder.h"
 #include "IR/CallGraph.h"
+#include "IR/Graph.h"
 #include "IR/Walk.h"
 #include "Support/Integers.h"
 
@@ -57,6 +58,8 @@ std::unordered_map<std::string_view, std::vector<PointerUse>> findPointerUses(co
       own.push_back(uses[parameter.var]);
       if (parameter.buffer != nullptr)
         merge(own.back(), useOf(parameter.buffer));
+      if (!function.external.empty())
+        merge(own.back(), {.reads = !isResult(parameter), .writes = isResult(parameter)});
     }
   }
   return all;

@@ -1,6 +1,7 @@
 #include "IR/Printer.h"
 
 #include "IR/ExprPrinter.h"
+#include "Support/Base64.h"
 
 namespace tirc {
 namespace {
@@ -34,6 +35,10 @@ std::string attributesText(const Function& function) {
   }
   if (function.noAlias)
     addItem(items, "\"tirx.noalias\": True");
+  if (function.isGraph)
+    addItem(items, "\"tirc.graph\": True");
+  if (!function.external.empty())
+    addItem(items, "\"tirc.external\": " + quoted(function.external));
   if (function.hasExplicitBarriers)
     addItem(items, "\"tirc.explicit_barriers\": True");
   if (function.subgroupSize != 0)
@@ -86,6 +91,8 @@ private:
       addItem(items, "strides=" + tuple(buffer->strides));
     if (buffer->offset != nullptr)
       addItem(items, "elem_offset=" + text(buffer->offset));
+    if (buffer->device != kUnplaced)
+      addItem(items, fmt::format("vdevice=\"vdevice:{}\"", buffer->device));
     if (buffer->scope != Scope::Global)
       addItem(items, buffer->scope == Scope::Shared ? "scope=\"shared\"" : "scope=\"local\"");
     return items;
@@ -161,7 +168,9 @@ private:
         statement(child);
       return;
     case StmtKind::Let: return line("{}: T.let[T.{}] = {}", declare(s->var()), s->var()->type.name(), text(s->value()));
-    case StmtKind::Alloc: return line("{} = T.alloc_buffer({})", declare(s->buffer, true), layout(s->buffer));
+    case StmtKind::Alloc:
+      return line("{} = T.alloc_buffer({}{})", declare(s->buffer, true), layout(s->buffer),
+                  s->buffer->contents.empty() ? "" : ", contents=\"" + encodeBase64(s->buffer->contents) + '"');
     case StmtKind::View:
       return line("{} = T.decl_buffer({}, data={})", declare(s->buffer, false), layout(s->buffer),
                   text(s->buffer->data));
@@ -194,6 +203,11 @@ private:
 
 std::string print(const Module& module) {
   std::string out = "@I.ir_module\nclass Module:\n";
+  std::string devices;
+  for (const VirtualDevice& device : module.devices)
+    addItem(devices, fmt::format("I.vdevice({}, {}, {})", quoted(device.kind), device.id, quoted(device.scope)));
+  if (!devices.empty())
+    out += "    I.module_global_infos({\"vdevice\": [" + devices + "]})\n\n";
   for (const Function& function : module.functions) {
     out += &function == module.functions.data() ? "" : "\n";
     FunctionPrinter(out).print(function);

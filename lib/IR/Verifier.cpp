@@ -79,7 +79,7 @@ private:
     if (callee == nullptr || (isLaunch && !callee->isKernel))
       fail(location_, "there is no {} named '{}'", isLaunch ? "kernel" : "function", name);
     const size_t expected = callee->parameters.size() + (isLaunch ? callee->launchAxes.size() : 0);
-    if (args.size() != expected)
+    if (args.size() != expected && (isLaunch || args.size() != expected + callee->sizes.size()))
       fail(location_, "'{}' takes {} arguments, but is given {}", name, expected, args.size());
     for (size_t i = 0; i < callee->parameters.size(); ++i)
       require(args[i]->type == callee->parameters[i].var->type, "argument of the wrong type", args[i]);
@@ -140,6 +140,8 @@ private:
     case StmtKind::Let: return require(s->var()->type == s->value()->type, "binding of the wrong type", s->value());
     case StmtKind::Store: {
       checkAccess(s->buffer, s->indices());
+      if (!s->buffer->contents.empty())
+        fail(location_, "'{}' is a constant, and cannot be written", s->buffer->name);
       const int lanes = s->buffer->type.lanes * (s->indices().empty() ? 1 : s->indices().back()->type.lanes);
       return require(s->value()->type == s->buffer->type.withLanes(lanes), "store of the wrong type", s->value());
     }

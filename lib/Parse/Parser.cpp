@@ -41,7 +41,12 @@ Module parse(std::string_view bytes, std::string name, SafePoints* safePoints) {
     Arena syntaxArena;
     Builder builder(safePoints);
     const Script script = parseScript(source->text, syntaxArena);
-    Module module{Translator(script, syntaxArena, builder).translate(), source, {builder.arena()}};
+    Module module = Translator(script, syntaxArena, builder).translate();
+    module.source = source;
+    module.arenas = {builder.arena()};
+    for (const auto* list : {&script.functions, &script.graphs})
+      for (const Syntax* definition : *list)
+        source->functions.emplace(definition->location.line, definition->text);
     for (Function& function : module.functions)
       assignScopes(builder, function);
     verify(module);

@@ -23,7 +23,7 @@ public:
       else
         readOtherLine();
     }
-    if (script_.functions.empty())
+    if (script_.functions.empty() && script_.graphs.empty())
       fail({1, 1}, "the source has no function marked @T.prim_func{}", at_ == 0 ? ": it is empty" : "");
     return std::move(script_);
   }
@@ -92,6 +92,8 @@ private:
           defineGlobal(peek(i), nullptr);
     } else if (std::ranges::find(kBranches, first.text) != kBranches.end()) {
       enclosing_.push_back({first.indent, true});
+    } else if (peek(1).text == "." && peek(2).text == "module_global_infos") {
+      script_.globalInfos = expression();
     } else if (first.kind == TokenKind::Name) {
       return readAssignment();
     }
@@ -103,9 +105,8 @@ private:
     while (accept("@")) {
       const Syntax* decorator = tryRestOfLine();
       const std::string_view name = decorator != nullptr ? decorator->headName() : "";
-      if (name == "function")
-        fail(decorator->location, "Relax functions (@R.function) are not supported; tirc compiles TIR functions");
-      if (name == "prim_func" || name == "jit" || name == "macro" || name == "inline" || name == "ir_module")
+      if (name == "prim_func" || name == "function" || name == "jit" || name == "macro" || name == "inline" ||
+          name == "ir_module")
         marker = decorator;
       else if (const std::string hint = suggestion(name, std::array<std::string_view, 1>{"prim_func"}); !hint.empty())
         fail(decorator->location, "unknown decorator '{}'{}", name, hint);
@@ -122,7 +123,7 @@ private:
     if (marker->headName() == "macro" || marker->headName() == "inline")
       defineGlobal(name, function);
     else
-      script_.functions.push_back(function);
+      (marker->headName() == "function" ? script_.graphs : script_.functions).push_back(function);
   }
 
   const Syntax* definition(const Syntax* decorator) {

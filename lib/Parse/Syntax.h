@@ -54,11 +54,18 @@ struct Syntax {
   [[nodiscard]] std::string_view headName() const {
     return is(SyntaxKind::Call) || is(SyntaxKind::Subscript) ? parts[0]->headName() : text;
   }
+  /// "T" for the same.
+  [[nodiscard]] std::string_view rootName() const {
+    return parts.empty() || parts[0] == nullptr ? text : parts[0]->rootName();
+  }
 };
 
 /// What a Python file holds for us. Imports, drivers and all other code are passed over.
 struct Script {
   std::vector<const Syntax*> functions;
+  std::vector<const Syntax*> graphs;
+  /// The call of `I.module_global_infos`, or null.
+  const Syntax* globalInfos = nullptr;
   std::vector<std::string_view> moduleClasses;
   /// Macros, and names assigned outside functions. A name that is assigned something unreadable maps to null.
   std::unordered_map<std::string_view, std::vector<std::pair<Location, const Syntax*>>> globals;

@@ -2,7 +2,10 @@
 
 #include "IR/Printer.h"
 #include "IR/Walk.h"
+#include "Parse/Devices.h"
 #include "Parse/Translator.h"
+#include "Support/Base64.h"
+#include "Support/Integers.h"
 #include "Support/Limits.h"
 
 namespace tirc {
@@ -75,8 +78,9 @@ std::vector<Expr> Translator::extents(const Syntax& syntax) {
 }
 
 Translator::BufferFields Translator::bufferFields(const Arguments& args, size_t first) {
-  args.allow(first + 10, {"param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align",
-                          "offset_factor", "buffer_type", "axis_separators", "annotations", "layout", "name"});
+  args.allow(first + 10,
+             {"param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align", "offset_factor",
+              "buffer_type", "axis_separators", "annotations", "layout", "name", "vdevice", "contents"});
   BufferFields fields{.rest = {.type = kFloat32}};
   if (const Syntax* layout = args.find("layout"); layout != nullptr && layout->text != "default")
     fail(layout->location, "buffer layouts other than row-major are not supported");
@@ -99,6 +103,8 @@ Translator::BufferFields Translator::bufferFields(const Arguments& args, size_t 
       fields.rest.offset = value;
   if (const Syntax* scope = args.find(first + 5, "scope"))
     fields.rest.scope = scopeNamed(evaluate(*scope));
+  if (const Syntax* device = args.find("vdevice"))
+    fields.rest.device = deviceNamed(devices_, evaluate(*device));
   return fields;
 }
 
@@ -166,6 +172,15 @@ Value Translator::declareBuffer(std::string_view name, const Arguments& args) {
     fields.rest.scope = name == "alloc_shared" ? Scope::Shared : Scope::Local;
   if (fields.rest.data != nullptr)
     return declareView(fields.describe(), args.location);
+  if (const Syntax* contents = args.find("contents")) {
+    const std::string bytes = decodeBase64(evaluate(*contents).asString()).value_or("");
+    const Buffer plain = fields.describe();
+    if (saturatingMul(constantSize(&plain).value_or(-1), plain.type.bytes()) != std::ssize(bytes) ||
+        plain.type.isVector() || plain.scope != Scope::Global || !plain.strides.empty() || plain.offset != nullptr ||
+        isInThread_)
+      fail(contents->location, "the contents must be the bytes of a whole, dense, global buffer, in Base64");
+    fields.rest.contents = b.save(bytes);
+  }
   Value made = allocate(fields.describe());
   noteScope(made.buffer, args.find(5, "scope"));
   return made;
@@ -210,10 +225,7 @@ void Translator::bufferParameter(size_t index, const Arguments& args, size_t fir
   for (const Expr extent : fields.shape) {
     if (constantOf(extent).value_or(0) < 0)
       fail(args.location, "'{}' has a negative dimension", fields.rest.name);
-    forEachExpr(extent, [&](Expr var) {
-      if (unbound_.erase(var) != 0)
-        function_->sizes.push_back(var);
-    });
+    takeSizes(extent);
   }
   // Tensors are passed whole and dense, which settles the strides and the offset.
   const std::vector<Expr> dense = rowMajorStrides(b, fields.shape);

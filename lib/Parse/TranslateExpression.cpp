@@ -134,7 +134,8 @@ std::optional<Value> Translator::lookUpGlobal(const Syntax& name) {
       fail(name.location, "the value of '{}' depends on itself, or on too long a chain of names", name.text);
     const Names::Scope scope(names_, true);
     const Setting named(pendingNames_, {name.text});
-    globalValues_[syntax] = evaluate(*syntax);
+    globalValues_[syntax] =
+        syntax->headName() == "TypeVar" ? Value::of(newUnbound(name.text, kInt64)) : evaluate(*syntax);
   }
   return globalValues_[syntax];
 }
@@ -166,7 +167,7 @@ Value Translator::lookUp(const Syntax& name) {
   if (signatures_.contains(name.text))
     return {.kind = Kind::Function, .text = name.text};
   if (unboundNames_ == Unbound::Introduce) {
-    const Value fresh = Value::of(newUnbound(name.text, kInt32));
+    const Value fresh = Value::of(newUnbound(name.text, sizeType_));
     names_.define(name.text, fresh);
     return fresh;
   }

@@ -2,6 +2,8 @@
 
 #include "IR/CallGraph.h"
 #include "IR/Walk.h"
+#include "Parse/Devices.h"
+#include "Parse/GraphTranslator.h"
 #include "Parse/Translator.h"
 #include "Support/Limits.h"
 
@@ -30,29 +32,26 @@ template <typename F> void forEachAssignedName(const Syntax& s, const F& visit) 
             value != nullptr && value->is(SyntaxKind::Tuple) && i < value->parts.size() ? value->parts[i] : nullptr);
 }
 
-bool isHostKind(std::string_view kind) { return kind == "llvm" || kind == "c" || kind == "stackvm"; }
-
-std::string_view aliasIn(const Syntax& decorator) {
-  return decorator.parts.empty() ? decorator.text : aliasIn(decorator[0]);
-}
-
 } // namespace
 
-std::vector<Function> Translator::translate() {
+Module Translator::translate() {
+  if (script_.globalInfos != nullptr && script_.globalInfos->is(SyntaxKind::Call))
+    devices_ = readDeviceTable(Arguments(*script_.globalInfos).at(0, "global_infos"));
   Suite outside;
   suite_ = &outside;
   Function scratch;
   for (const Syntax* definition : script_.functions) {
     function_ = &scratch;
-    tirAlias_ = aliasIn((*definition)[0]);
+    tirAlias_ = (*definition)[0].rootName();
     if (!signatures_.emplace(definition->text, signatureOf(*definition)).second)
       fail(definition->location, "the function '{}' is defined twice", definition->text);
   }
-  Module module;
+  Module module{.devices = devices_};
   for (const Syntax* definition : script_.functions)
     module.functions.push_back(function(*definition));
   calleesFirst(module); // Refuses recursion.
-  return std::move(module.functions);
+  GraphTranslator(*this, module).translate();
+  return module;
 }
 
 DataType Translator::annotationType(const Syntax* annotation, const Syntax& owner) {
@@ -115,6 +114,32 @@ void Translator::findReassignments(const Syntax& suite, std::unordered_map<std::
     declared.erase(name);
 }
 
+bool Translator::declareSizes(const Syntax& code) {
+  bool declares = false;
+  for (const Syntax* s : code.is(SyntaxKind::Suite) ? code.parts : decltype(code.parts)())
+    declares |= declareSizes(*s);
+  forEachAssignedName(code, [&](const Syntax& target, const Syntax* value) {
+    declares |= declaresVariable(value);
+    if (!declaresVariable(value) || names_.find(target.text) != nullptr)
+      return;
+    const Setting named(pendingNames_, {target.text});
+    names_.define(target.text, evaluate(*value));
+  });
+  return declares;
+}
+
+void Translator::takeSizes(Expr extent) {
+  forEachExpr(extent, [&](Expr var) {
+    if (unbound_.erase(var) != 0)
+      function_->sizes.push_back(var);
+  });
+}
+
+bool Translator::isPrivate(const Syntax& definition) {
+  const Syntax* given = definition[0].is(SyntaxKind::Call) ? Arguments(definition[0]).find("private") : nullptr;
+  return given != nullptr && evaluate(*given).asConstant() != 0;
+}
+
 void Translator::parameters(const Syntax& definition) {
   std::vector<const Syntax*> given;
   std::unordered_map<std::string_view, const Syntax*> declared;
@@ -131,14 +156,8 @@ void Translator::parameters(const Syntax& definition) {
     names_.define(parameter->text, Value::of(var));
   }
   // A size in the signature takes its type from a declaration in the body.
-  for (const Syntax* s : definition[3].parts)
-    forEachAssignedName(*s, [&](const Syntax& target, const Syntax* value) {
-      if (!declaresVariable(value) || names_.find(target.text) != nullptr)
-        return;
-      pendingNames_ = {target.text};
-      names_.define(target.text, evaluate(*value));
-    });
-  pendingNames_.clear();
+  declareSizes(definition[3]);
+
   for (size_t i = 0; i < given.size(); ++i) {
     const Syntax& annotation = (*given[i])[0];
     b.location = given[i]->location;
@@ -157,11 +176,10 @@ void Translator::parameters(const Syntax& definition) {
 Function Translator::function(const Syntax& definition) {
   Function result{.name = std::string(definition.text), .location = definition.location};
   function_ = &result;
-  tirAlias_ = aliasIn(definition[0]);
+  tirAlias_ = definition[0].rootName();
   b.location = definition.location;
   globalValues_ = {};
-  const Syntax* isPrivate = definition[0].is(SyntaxKind::Call) ? Arguments(definition[0]).find("private") : nullptr;
-  if (isPrivate == nullptr || evaluate(*isPrivate).asConstant() == 0)
+  if (!isPrivate(definition))
     result.globalSymbol = result.name;
   result.returnType = signatures_[definition.text].result;
   result.body = scoped([&] {
@@ -222,6 +240,10 @@ Value Translator::functionAttributes(std::string_view /*name*/, const Arguments&
       function_->noAlias = evaluate(value).asConstant() != 0;
     } else if (key == "calling_conv") {
       function_->isKernel = evaluate(value).asConstant() == 2;
+    } else if (dict[i].text == "tirc.graph") {
+      function_->isGraph = evaluate(value).asConstant() != 0;
+    } else if (dict[i].text == "tirc.external") {
+      function_->external = evaluate(value).asString();
     } else if (key == "explicit_barriers") {
       function_->hasExplicitBarriers = evaluate(value).asConstant() != 0;
     } else if (key == "subgroup_size") {

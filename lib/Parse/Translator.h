@@ -15,9 +15,12 @@ public:
   Translator(const Script& script, Arena& syntaxArena, Builder& builder)
       : script_(script), syntaxArena_(syntaxArena), b(builder), typer_(builder) {}
 
-  std::vector<Function> translate();
+  /// Gives a module that has no source or arenas yet.
+  Module translate();
 
 private:
+  friend class GraphTranslator;
+
   using Kind = Value::Kind;
 
   /// A call's meaning. `name` is the path after "T.".
@@ -70,7 +73,12 @@ private:
   Signature signatureOf(const Syntax& definition);
   DataType annotationType(const Syntax* annotation, const Syntax& owner);
   Function function(const Syntax& definition);
+  bool isPrivate(const Syntax& definition);
   void parameters(const Syntax& definition);
+  /// Defines the names in each `n = T.int64()` of a suite or of one statement, and gives whether there is any.
+  bool declareSizes(const Syntax& code);
+  /// Makes sizes of the function from the names in an extent that have no value.
+  void takeSizes(Expr extent);
   void findReassignments(const Syntax& suite, std::unordered_map<std::string_view, const Syntax*>& declared);
   Value functionAttributes(std::string_view name, const Arguments& args);
   Value target(std::string_view name, const Arguments& args);
@@ -191,10 +199,12 @@ private:
   Builder& b;
   Typer typer_;
   std::unordered_map<std::string_view, Signature> signatures_;
+  std::vector<VirtualDevice> devices_;
 
   // Of the function being read.
   Function* function_ = nullptr;
   std::string_view tirAlias_;
+  DataType sizeType_ = kInt32; ///< Of a size that is never declared.
   Names names_;
   std::unordered_map<const Syntax*, Value> globalValues_;
   std::unordered_set<const Syntax*> reassigned_;

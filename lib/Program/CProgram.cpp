@@ -76,8 +76,15 @@ tirc_error* tirc_target_to_json(const tirc_target* target, tirc_bytes** json) {
 void tirc_target_release(tirc_target* target) { delete target; }
 
 tirc_error* tirc_program_load(const void* file, size_t size, tirc_program** program) {
-  return c::produce(
-      program, [&] { return CompiledProgram::load(c::listOf(static_cast<const std::byte*>(file), size, "file")); });
+  return tirc_program_load_with_constants(file, size, nullptr, 0, program);
+}
+
+tirc_error* tirc_program_load_with_constants(const void* file, size_t size, const void* constants, size_t constantsSize,
+                                             tirc_program** program) {
+  return c::produce(program, [&] {
+    return CompiledProgram::load(c::listOf(static_cast<const std::byte*>(file), size, "file"),
+                                 c::listOf(static_cast<const std::byte*>(constants), constantsSize, "constants"));
+  });
 }
 
 tirc_error* tirc_program_save(const tirc_program* program, tirc_bytes** file) {

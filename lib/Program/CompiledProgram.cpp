@@ -9,9 +9,12 @@ const Plan& mainPlan(const Program& program) { return program.plan.entries.empty
 
 } // namespace
 
-CompiledProgram CompiledProgram::load(std::span<const std::byte> file) {
+CompiledProgram CompiledProgram::load(std::span<const std::byte> file, std::span<const std::byte> constants) {
+  const auto text = [](std::span<const std::byte> bytes) {
+    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
   return Pimpl::wrap<CompiledProgram>(
-      std::make_shared<const Program>(Program::decode({reinterpret_cast<const char*>(file.data()), file.size()})));
+      std::make_shared<const Program>(Program::decode(text(file), [&] { return std::string(text(constants)); })));
 }
 
 std::vector<uint32_t> CompiledProgram::words() const { return self_->encode(); }
@@ -23,7 +26,8 @@ FeatureSet CompiledProgram::features() const { return self_->plan.features(); }
 std::vector<std::string> CompiledProgram::entries() const {
   std::vector<std::string> names;
   for (const Entry& entry : mainPlan(*self_).entries)
-    names.push_back(entry.signature.name);
+    if (!entry.isInternal)
+      names.push_back(entry.signature.name);
   return names;
 }
 

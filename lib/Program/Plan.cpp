@@ -1,5 +1,6 @@
 #include "Program/Plan.h"
 
+#include "Program/Arguments.h"
 #include "Support/Diagnostic.h"
 
 #include <algorithm>
@@ -60,6 +61,15 @@ struct EntryChecker {
         check(extent, false);
   }
 
+  [[nodiscard]] bool hasSlots(const HostStep& step) const {
+    return std::ranges::all_of(step.buffers, [&](uint32_t slot) { return slot < signature.bufferSlots; });
+  }
+
+  [[nodiscard]] bool isWellFormedCall(const HostStep& step, const Signature& callee) const {
+    return std::ranges::count_if(callee.parameters, &EntryParameter::isTensor) == std::ssize(step.buffers) &&
+           step.buffers.size() + step.exprs.size() == callee.parameters.size() + callee.sizes.size() && hasSlots(step);
+  }
+
   [[nodiscard]] bool isWellFormed(const HostStep& step) const {
     using Kind = HostStep::Kind;
     const size_t count = step.exprs.size();
@@ -67,14 +77,16 @@ struct EntryChecker {
     case Kind::Let:
     case Kind::For: return count == 1 && step.slot < signature.scalarSlots;
     case Kind::Allocate: return count == 1 && step.slot < signature.bufferSlots && isScalar(step.type);
+    case Kind::Constant: return count == 2 && step.slot < signature.bufferSlots && isScalar(step.type);
+    case Kind::Call:
+      return step.slot < plan.entries.size() && isWellFormedCall(step, plan.entries[step.slot].signature);
     case Kind::Store: return count == 2 && step.slot < signature.bufferSlots;
     case Kind::If:
     case Kind::While:
     case Kind::Assert: return count == 1;
     case Kind::Launch:
       return step.slot < plan.kernels.size() && count == plan.kernels[step.slot].scalars.size() + 3 &&
-             step.buffers.size() == plan.kernels[step.slot].buffers.size() &&
-             std::ranges::all_of(step.buffers, [&](uint32_t slot) { return slot < signature.bufferSlots; });
+             step.buffers.size() == plan.kernels[step.slot].buffers.size() && hasSlots(step);
     default: return count <= 1;
     }
   }
@@ -89,6 +101,37 @@ struct EntryChecker {
     }
   }
 };
+
+/// As a balanced tree, so that it stays shallow.
+HostExpr combined(Op op, std::span<const HostExpr> terms) {
+  if (terms.size() <= 1)
+    return terms.empty() ? HostExpr{Op::Const, kInt64, 0} : terms[0];
+  HostExpr e{
+      op, kInt64, 0, {combined(op, terms.first(terms.size() / 2)), combined(op, terms.subspan(terms.size() / 2))}};
+  const bool isConstant = e.args[0].op == Op::Const && e.args[1].op == Op::Const;
+  return isConstant ? HostExpr{Op::Const, kInt64, evaluate(e, {}).bits} : e;
+}
+
+HostExpr peakOf(const std::vector<HostStep>& steps) {
+  std::vector<HostExpr> own;
+  std::vector<HostExpr> nested;
+  for (const HostStep& step : steps) {
+    if (step.kind == HostStep::Kind::Allocate) {
+      const HostExpr& count = step.exprs[0];
+      const HostExpr wide = count.op == Op::Const || count.type == kInt64
+                                ? HostExpr{count.op, kInt64, count.value, count.args}
+                                : HostExpr{Op::Cast, kInt64, 0, {count}};
+      own.push_back(
+          combined(Op::Mul, std::array{wide, HostExpr{Op::Const, kInt64, static_cast<uint64_t>(step.type.bytes())}}));
+    }
+    for (const auto* inner : {&step.body, &step.otherwise})
+      if (!inner->empty())
+        nested.push_back(peakOf(*inner));
+  }
+  if (!nested.empty())
+    own.push_back(combined(Op::Max, nested));
+  return combined(Op::Add, own);
+}
 
 void checkKernel(const KernelInterface& kernel) {
   constexpr uint32_t kMostScalarBytes = 1U << 24U;
@@ -121,11 +164,12 @@ uint32_t KernelInterface::bindingCount() const {
 }
 
 const Entry& Plan::entry(std::string_view name) const {
-  if (name.empty() && entries.size() == 1)
-    return entries[0];
+  const bool takesAny = name.empty() && std::ranges::count(entries, false, &Entry::isInternal) == 1;
   std::vector<std::string_view> names;
   for (const Entry& candidate : entries) {
-    if (candidate.signature.name == (name.empty() ? "main" : name))
+    if (candidate.isInternal)
+      continue;
+    if (takesAny || candidate.signature.name == (name.empty() ? "main" : name))
       return candidate;
     names.push_back(candidate.signature.name);
   }
@@ -133,6 +177,10 @@ const Entry& Plan::entry(std::string_view name) const {
     fail("there is no function named 'main'; choose one with --entry, such as '{}'", names[0]);
   fail("there is no function named '{}'{}", name, suggestion(name, names));
 }
+
+bool Plan::hasHostEntries() const { return std::ranges::any_of(entries, &Entry::isForHost); }
+
+HostExpr Entry::peakBytes() const { return peakOf(body); }
 
 FeatureSet Plan::features() const {
   FeatureSet all;

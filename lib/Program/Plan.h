@@ -27,9 +27,11 @@ struct HostStep {
     While,    ///< exprs {condition}; `body`.
     Break,
     Continue,
-    Return, ///< exprs {} or {value}.
-    Assert, ///< exprs {condition}; `text` is the message.
-    Launch, ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
+    Return,   ///< exprs {} or {value}.
+    Assert,   ///< exprs {condition}; `text` is the message.
+    Launch,   ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
+    Constant, ///< Buffer slot `slot` is elements of `type` among the program's constants: exprs {count, first byte}.
+    Call,     ///< Entry number `slot`, on `buffers`; exprs {scalars..., sizes...}.
   };
 
   Kind kind = Kind::Let;
@@ -42,6 +44,8 @@ struct HostStep {
   std::vector<HostStep> body;
   std::vector<HostStep> otherwise;
 };
+
+inline constexpr size_t kConstantAlignment = 64;
 
 struct EntryParameter {
   std::string name;
@@ -73,6 +77,13 @@ struct Entry {
   std::vector<HostStep> body;
   /// Its target is the host and it launches nothing, so it is best run from the CPU's plan.
   bool isForHost = false;
+  /// Only other entries call it.
+  bool isInternal = false;
+  /// If it has no body: the name under which the embedding program defines it.
+  std::string external;
+
+  /// The most bytes that its temporaries take at once, as an int64.
+  [[nodiscard]] HostExpr peakBytes() const;
 };
 
 struct KernelBuffer {
@@ -120,6 +131,7 @@ struct Plan {
   /// With no name, the only entry, or else "main".
   [[nodiscard]] const Entry& entry(std::string_view name) const;
   [[nodiscard]] FeatureSet features() const;
+  [[nodiscard]] bool hasHostEntries() const;
 
   /// `indent` is -1 for one line.
   [[nodiscard]] std::string toJson(int indent) const;

@@ -12,8 +12,9 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 /// Two levels for each nested step, and one for each nested operation.
 constexpr int kDeepest = 8 * kMaxNesting;
-constexpr std::array<std::string_view, 11> kStepNames{"let",   "allocate", "store",  "if",     "for",   "while",
-                                                      "break", "continue", "return", "assert", "launch"};
+constexpr std::array<std::string_view, 13> kStepNames{"let",    "allocate", "store",    "if",     "for",
+                                                      "while",  "break",    "continue", "return", "assert",
+                                                      "launch", "constant", "call"};
 
 /// Each record lists its fields once, for both directions. A field that is false or empty is left out.
 template <typename Io> void fields(Io& io, HostStep& step) {
@@ -32,8 +33,9 @@ template <typename Io> void fields(Io& io, Entry& entry) {
   Signature& signature = entry.signature;
   io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots",
                                                                                            signature.scalarSlots);
-  io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("for_host", entry.isForHost)("body",
-                                                                                                        entry.body);
+  io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("for_host", entry.isForHost);
+  HostExpr peak = entry.peakBytes(); // For people and for other hosts: it follows from the body.
+  io("internal", entry.isInternal)("external", entry.external)("peak_bytes", peak)("body", entry.body);
 }
 
 template <typename Io> void fields(Io& io, KernelBuffer& buffer) {

@@ -2,6 +2,7 @@
 
 #include "Program/Instructions.h"
 #include "Program/Plan.h"
+#include <functional>
 
 namespace tirc {
 
@@ -12,10 +13,13 @@ struct Program {
   Plan plan;
   /// The same entries with kernels made for the CPU. Either plan may have no entries.
   Plan cpuPlan;
+  /// What the plans' Constant steps point into.
+  std::string constants;
 
   /// The module, with the plans and a checksum in its debug strings.
-  [[nodiscard]] Words encode() const;
-  static Program decode(std::string_view bytes);
+  [[nodiscard]] Words encode(bool withConstants = true) const;
+  /// `readConstants` is called if the module was encoded without its constants.
+  static Program decode(std::string_view bytes, const std::function<std::string()>& readConstants = nullptr);
   static bool looksCompiled(std::string_view bytes);
 };
 

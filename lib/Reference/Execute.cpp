@@ -121,6 +121,8 @@ void Machine::executeAlloc(const Buffer* buffer, const Threads& threads) {
   const int64_t bytes = std::min(saturatingMul(most, buffer->type.bytes()), int64_t{1} << kOffsetBits);
   const Datum pointer = newStorage(buffer->data, {buffer->name, buffer->scope, bytes});
   const size_t storage = pointer.value.bits >> kOffsetBits;
+  for (int64_t at = 0; const char byte : buffer->contents)
+    *storages_[storage].global.at(at++) = {static_cast<uint8_t>(byte), true};
   for (Thread* thread : threads) {
     slot(*thread, buffer->data) = pointer;
     for (Thread* owner = thread; owner != nullptr; owner = owner->parent)
@@ -132,13 +134,19 @@ void Machine::executeAlloc(const Buffer* buffer, const Threads& threads) {
 }
 
 void Machine::call(const Function& callee, Exprs arguments, const Threads& threads) {
-  if (!callee.sizes.empty())
+  if (!callee.external.empty())
+    fail(location_, "the reference executor cannot call the packed function '{}'", callee.external);
+  const bool givesSizes = !callee.isKernel && arguments.size() > callee.parameters.size();
+  if (!callee.sizes.empty() && !givesSizes)
     fail(location_, "this call does not say what size '{}' of '{}' is; make it a parameter", callee.sizes[0]->name,
          callee.name);
   for (Thread* thread : threads) {
     std::vector<Datum> values;
     for (size_t i = 0; i < callee.parameters.size(); ++i)
       values.push_back(evaluate(arguments[i], *thread));
+    for (size_t i = 0; givesSizes && i < callee.sizes.size(); ++i)
+      slot(*thread, callee.sizes[i]) = {
+          Scalar::ofInt(callee.sizes[i]->type, integer(arguments[values.size() + i], *thread, "a size"))};
     for (size_t i = 0; i < values.size(); ++i)
       slot(*thread, callee.parameters[i].var) = values[i];
     thread->result = {{callee.returnType}};

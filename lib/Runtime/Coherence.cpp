@@ -16,6 +16,22 @@ bool isUsableInPlace(const TensorData& tensor) {
 
 } // namespace
 
+std::shared_ptr<Interpreter::Storage> Interpreter::constant(std::string_view name, size_t bytes, uint64_t start) {
+  const std::string& all = program_.program->constants;
+  if (start % kConstantAlignment != 0 || all.size() % kConstantAlignment != 0 || start > all.size() ||
+      bytes > all.size() - start)
+    fail("the program is damaged: it uses a constant that does not exist");
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): noteWrite refuses a constant.
+  const HostHandle host(program_.program, reinterpret_cast<std::byte*>(const_cast<char*>(&all[start])));
+  return std::make_shared<Storage>(Storage{.name = name, .bytes = bytes, .host = host, .isConstant = true});
+}
+
+void Interpreter::noteWrite(Storage& storage, bool isOnHost) {
+  if (storage.isConstant)
+    fail("'{}' is a constant, and cannot be written", storage.name);
+  (isOnHost ? storage.isDeviceCurrent : storage.isHostCurrent) = false;
+}
+
 void Interpreter::takeArgument(Storage& storage) {
   const TensorData& tensor = *storage.argument;
   storage.isHostCurrent = !tensor.device;
@@ -76,6 +92,8 @@ std::byte* Interpreter::onHost(Storage& storage) {
 }
 
 const BufferHandle& Interpreter::onDevice(const std::shared_ptr<Storage>& storage) {
+  if (!storage->device && storage->isConstant)
+    storage->device = program_.constantOnDevice({storage->host.get(), storage->bytes});
   if (!storage->device) {
     auto reused = spareOnDevice_.extract(storage->bytes);
     storage->device =
@@ -90,6 +108,8 @@ const BufferHandle& Interpreter::onDevice(const std::shared_ptr<Storage>& storag
 }
 
 void Interpreter::release(Storage& storage) {
+  if (storage.isConstant)
+    return;
   if (storage.device)
     spareOnDevice_.emplace(storage.bytes, storage.device);
   // Bytes that a batch has yet to read must stay as they are.

@@ -99,7 +99,8 @@ void Interpreter::launch(Frame& frame, const HostStep& step) {
       memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4});
     else
       launch.buffers.push_back(onDevice(storage));
-    (isOnCpu ? storage->isDeviceCurrent : storage->isHostCurrent) &= !kernel.buffers[i].isWritten;
+    if (kernel.buffers[i].isWritten)
+      noteWrite(*storage, isOnCpu);
   }
   if (!isOnCpu) {
     commands_.emplace_back(std::move(launch));
@@ -131,17 +132,21 @@ Interpreter::Flow Interpreter::loop(Frame& frame, const HostStep& step) {
 Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
   switch (step.kind) {
   case Kind::Let: frame.scalars[step.slot] = value(frame, step.exprs[0]); break;
-  case Kind::Allocate: {
-    const auto count = static_cast<size_t>(elementCount(std::array{value(frame, step.exprs[0]).asInt()}));
-    frame.buffers[step.slot] =
-        std::make_shared<Storage>(Storage{step.text, count * static_cast<size_t>(step.type.bytes())});
+  case Kind::Allocate:
+  case Kind::Constant: {
+    const auto bytes =
+        static_cast<size_t>(elementCount(std::array{value(frame, step.exprs[0]).asInt()}) * step.type.bytes());
+    frame.buffers[step.slot] = step.kind == Kind::Allocate
+                                   ? std::make_shared<Storage>(Storage{step.text, bytes})
+                                   : constant(step.text, bytes, value(frame, step.exprs[1]).bits);
     break;
   }
   case Kind::Store: {
     const Scalar stored = value(frame, step.exprs[1]);
     Storage& storage = *storageAt(frame, step.slot);
-    storeScalar(stored, element(storage, value(frame, step.exprs[0]).asInt(), stored.type));
-    storage.isDeviceCurrent = false;
+    std::byte* place = element(storage, value(frame, step.exprs[0]).asInt(), stored.type);
+    noteWrite(storage, true);
+    storeScalar(stored, place);
     break;
   }
   case Kind::If: return execute(frame, value(frame, step.exprs[0]).bits != 0 ? step.body : step.otherwise);
@@ -157,6 +162,7 @@ Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
       fail("assertion failed{}{}", step.text.empty() ? "" : ": ", step.text);
     break;
   case Kind::Launch: launch(frame, step); break;
+  case Kind::Call: call(frame, step); break;
   }
   return Flow::Next;
 }

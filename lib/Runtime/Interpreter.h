@@ -35,12 +35,14 @@ private:
     bool isHostCurrent = true;
     bool isDeviceCurrent = true;
     bool isBeingUploaded = false;
+    bool isConstant = false;
   };
   /// The slots of one function.
   struct Frame {
     const Plan& plan;
     std::vector<Scalar> scalars;
     std::vector<std::shared_ptr<Storage>> buffers;
+    int depth = 0;
   };
   enum class Flow : uint8_t { Next, Break, Continue, Return };
 
@@ -53,7 +55,13 @@ private:
   static const std::shared_ptr<Storage>& storageAt(Frame& frame, uint64_t slot);
   std::byte* element(Storage& storage, int64_t index, DataType type);
 
+  // Calls.cpp
+  void call(Frame& frame, const HostStep& step);
+  void callExternal(Frame& frame, const Entry& callee);
+
   // Coherence.cpp
+  std::shared_ptr<Storage> constant(std::string_view name, size_t bytes, uint64_t start);
+  static void noteWrite(Storage& storage, bool isOnHost);
   void takeArgument(Storage& storage);
   void returnArgument(Storage& storage);
   std::byte* onHost(Storage& storage);

@@ -4,8 +4,6 @@
 
 namespace tirc {
 
-using RuntimeArgument = ArgumentOf<TensorData>;
-
 /// An entry with its arguments, ready to be run any number of times. One thread at a time may use it.
 ///
 /// The first run interprets the entry's host code into a batch. Later runs submit the same batch, unless host code

@@ -20,9 +20,33 @@ LoadedProgram::LoadedProgram(std::shared_ptr<OpenDevice> where, std::shared_ptr<
       kernels->makeAll();
     accelerator = std::move(kernels);
   }
-  if (!device->vulkan || std::ranges::any_of(program->plan.entries, &Entry::isForHost))
+  if (!device->vulkan || program->plan.hasHostEntries())
     for (const KernelInterface& kernel : program->cpuPlan.kernels)
       cpuKernels.push_back(std::make_unique<cpu::Kernel>(kernel));
+}
+
+void LoadedProgram::define(std::string name, HostFunction function) const {
+  const std::scoped_lock lock(mutex_);
+  hostFunctions_[std::move(name)] = std::move(function);
+}
+
+HostFunction LoadedProgram::hostFunction(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = hostFunctions_.find(name);
+  if (found == hostFunctions_.end())
+    fail("the program calls the packed function '{}', and no host function of that name is registered", name);
+  return found->second;
+}
+
+BufferHandle LoadedProgram::constantOnDevice(std::span<const std::byte> contents) const {
+  const std::scoped_lock lock(mutex_);
+  BufferHandle& known = constants_[{contents.data(), contents.size()}];
+  if (!known) {
+    const BufferHandle buffer = accelerator->allocate(contents.size(), "a constant");
+    buffer->write(contents.data());
+    known = buffer;
+  }
+  return known;
 }
 
 bool LoadedProgram::runsOnCpu(std::string_view entry) const {

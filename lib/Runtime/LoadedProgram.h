@@ -1,9 +1,15 @@
 #pragma once
 
+#include "Program/Arguments.h"
 #include "Program/Program.h"
 #include "Runtime/OpenDevice.h"
+#include <map>
+#include <mutex>
 
 namespace tirc {
+
+using RuntimeArgument = ArgumentOf<TensorData>;
+using HostFunction = std::function<void(std::span<const RuntimeArgument>)>;
 
 /// A program whose kernels are ready on one device. Any number of threads may use it.
 struct LoadedProgram {
@@ -22,10 +28,20 @@ struct LoadedProgram {
     return planFor(entry).entry(entry).signature;
   }
 
+  void define(std::string name, HostFunction function) const;
+  [[nodiscard]] HostFunction hostFunction(const std::string& name) const;
+  /// Some of the program's constants on the device. They are uploaded the first time.
+  [[nodiscard]] BufferHandle constantOnDevice(std::span<const std::byte> contents) const;
+
   const std::shared_ptr<OpenDevice> device;
   const std::shared_ptr<const Program> program;
   std::unique_ptr<Accelerator> accelerator; ///< Null on the CPU.
   std::vector<std::unique_ptr<const cpu::Kernel>> cpuKernels;
+
+private:
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, HostFunction> hostFunctions_;
+  mutable std::map<std::pair<const std::byte*, size_t>, BufferHandle> constants_;
 };
 
 } // namespace tirc

@@ -1,6 +1,7 @@
 #include "Schedule/Inline.h"
 
 #include "IR/Walk.h"
+#include "Schedule/Pattern.h"
 
 namespace tirc::scheduling {
 namespace {
@@ -75,8 +76,11 @@ public:
   ProducerInliner(Context& context, std::vector<Stage>& stages) : context_(context), stages_(stages) {
     for (size_t i = 0; i < stages.size(); ++i) {
       footprints_.emplace_back(stages[i].effects(context.b));
-      for (const Expr data : footprints_[i].writes)
+      for (const Expr data : footprints_[i].writes) {
         ++writers_[data];
+        if (stages[i].reduction && findContraction(stages[i].parallel, stages[i].reduced, *stages[i].reduction))
+          products_[data] = pointCount(stages[i].parallel, kSymbolicExtent);
+      }
       for (const Expr data : footprints_[i].reads)
         readers_[data].push_back(i);
     }
@@ -96,7 +100,7 @@ public:
       if (std::ranges::any_of(footprints_[i].writes,
                               [&](Expr written) { return footprints_[producer].reads.contains(written); }))
         return false;
-    if (!isWorthwhile(*formula, consumers))
+    if (!isWorthwhile(*formula, consumers) || (isEpilogue(producer) && !continuesEpilogue(*formula, consumers)))
       return false;
     LoadInliner inliner(context_.b, *formula);
     for (const size_t consumer : consumers) {
@@ -110,6 +114,25 @@ public:
   }
 
 private:
+  /// Such a map costs nothing in the kernel of the contraction that it reads, and something anywhere else.
+  bool isEpilogue(size_t stage) const {
+    return std::ranges::any_of(footprints_[stage].reads, [&](Expr data) {
+      return products_.contains(data) && products_.at(data) == pointCount(stages_[stage].parallel, kSymbolicExtent);
+    });
+  }
+
+  bool continuesEpilogue(const Formula& formula, const std::vector<size_t>& consumers) const {
+    return std::ranges::all_of(consumers, [&](size_t consumer) {
+      const Stage& stage = stages_[consumer];
+      bool continues = stage.isMap();
+      forEachAccess(stage.effects(context_.b), [&](const Access& access) {
+        continues &=
+            access.buffer != formula.stage->body->buffer || formula.coversExactly(access.indices, stage.parallel);
+      });
+      return continues;
+    });
+  }
+
   bool isWorthwhile(const Formula& formula, const std::vector<size_t>& consumers) {
     const Stmt store = formula.stage->body;
     double uses = 0;
@@ -146,6 +169,7 @@ private:
   std::vector<Stage>& stages_;
   std::vector<Footprint> footprints_;
   VarMap<int> writers_;
+  VarMap<int64_t> products_; ///< What contractions write, and how many elements.
   VarMap<std::vector<size_t>> readers_;
 };
 

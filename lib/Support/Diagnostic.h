@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <span>
 #include <string_view>
 
@@ -30,6 +31,8 @@ std::string suggestion(std::string_view name, std::span<const std::string_view> 
 struct Source {
   std::string name;
   std::string text;
+  /// Each function's name, by the line on which it starts.
+  std::map<uint32_t, std::string> functions;
 
   /// Gives an error this source's name and the line that it points at.
   void annotate(Error& error) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything that is particular to an operating system.
+// What is particular to an operating system, processes aside.
 
 #include <cstddef>
 #include <cstdio>

@@ -100,6 +100,8 @@ Names findLaunchers(const Module& module, const std::vector<size_t>& order) {
     forEachCallee(function.body, [&](std::string_view name, Stmt) { launches |= launchers.contains(name); });
     if (launches)
       launchers.insert(function.name);
+    if (function.isGraph)
+      forEachCallee(function.body, [&](std::string_view name, Stmt) { launchers.insert(name); });
   }
   return launchers;
 }

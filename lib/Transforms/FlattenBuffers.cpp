@@ -28,8 +28,12 @@ private:
   const Buffer* flatten(const Buffer* buffer, Expr extent) {
     const auto allocated = scopes_.find(buffer->data);
     const Scope scope = allocated != scopes_.end() ? allocated->second : Scope::Global;
-    const Buffer* flat = b.buffer(
-        {.name = buffer->name, .data = buffer->data, .type = buffer->type, .scope = scope, .shape = {&extent, 1}});
+    const Buffer* flat = b.buffer({.name = buffer->name,
+                                   .data = buffer->data,
+                                   .type = buffer->type,
+                                   .scope = scope,
+                                   .shape = {&extent, 1},
+                                   .contents = buffer->contents});
     flats_[buffer] = {redeclare(buffer), flat};
     replace(buffer, buffer);
     return flat;

@@ -1,6 +1,8 @@
 #include "IR/CallGraph.h"
+#include "IR/Graph.h"
 #include "IR/Rewriter.h"
 #include "IR/Walk.h"
+#include "Support/HostTensor.h"
 #include "Support/Limits.h"
 #include "Transforms/Exits.h"
 #include "Transforms/Passes.h"
@@ -29,7 +31,10 @@ private:
     if (const auto found = pointees.find(e);
         e->op == Op::Var && found != pointees.end() && found->second.element != nullptr)
       fail(b.location, "a kernel cannot be launched on a pointer into the middle of a buffer");
-    return Cloner::visit(e);
+    e = Cloner::visit(e);
+    if (e->op == Op::Load && std::ssize(e->buffer->contents) == e->type.bytes() && !e->type.isVector())
+      return b.constant(loadScalar(e->type, reinterpret_cast<const std::byte*>(e->buffer->contents.data())));
+    return e;
   }
 
   Stmt visit(Stmt s) override {
@@ -54,7 +59,7 @@ private:
 class Inliner : public Rewriter {
 public:
   Inliner(Builder& builder, const FunctionTable& table, const Function& caller)
-      : Rewriter(builder, kHasCall), table_(table), size_(caller.body->size) {
+      : Rewriter(builder, kHasCall), table_(table), isGraph_(caller.isGraph), size_(caller.body->size) {
     for (const Parameter& parameter : caller.parameters)
       if (parameter.buffer != nullptr)
         buffers_.try_emplace(parameter.var, parameter.buffer);
@@ -77,9 +82,19 @@ private:
     return {found != buffers_.end() ? found->second : nullptr, pointer};
   }
 
+  /// A graph's sizes stay as they are written, so that the scheduler sees which extents are equal.
+  Expr pass(Expr value, std::string_view name) {
+    return isGraph_ && value->isSpeculatable() ? value : bind(value, name);
+  }
+
   /// A pointer carries no shape, so a callee's symbolic sizes come from the buffer that the caller declared on it.
-  void bindSizes(const Function& callee, BodyCopier& copier) {
-    for (const Expr size : callee.sizes) {
+  void bindSizes(const Function& callee, Exprs stated, BodyCopier& copier) {
+    for (const Expr& size : callee.sizes) {
+      if (!stated.empty()) {
+        copier.replace(size,
+                       b.cast(size->type, pass(stated[static_cast<size_t>(&size - callee.sizes.data())], size->name)));
+        continue;
+      }
       Expr value = nullptr;
       for (const Parameter& parameter : callee.parameters) {
         const Buffer* given = parameter.buffer != nullptr ? copier.pointees.at(parameter.var).buffer : nullptr;
@@ -126,22 +141,34 @@ private:
     if (e->op != Op::Call)
       return e;
     const Function& callee = table_.at(e->name);
+    if (!callee.external.empty() ||
+        (isGraph_ && callee.side == Side::Host && !callee.body->has(kHasLaunch) && callee.returnType.isVoid()))
+      return e;
     size_ += callee.body->size;
     if (size_ > uint64_t{kMaxInstructions} * 4)
       fail(b.location, "inlining '{}' exceeds the limit of {} instructions", callee.name, kMaxInstructions);
     BodyCopier copier(b);
     std::vector<Stmt> body;
-    for (size_t i = 0; i < e->args.size(); ++i) {
+    for (size_t i = 0; i < callee.parameters.size(); ++i) {
       const Parameter& parameter = callee.parameters[i];
       if (!parameter.var->type.isHandle()) {
-        copier.replace(parameter.var, bind(e->args[i], parameter.var->name));
+        copier.replace(parameter.var, pass(e->args[i], parameter.var->name));
         continue;
       }
       copier.replace(parameter.var, (copier.pointees[parameter.var] = pointeeOf(e->args[i])).storage);
-      if (parameter.buffer != nullptr)
+    }
+    bindSizes(callee, e->args.subspan(callee.parameters.size()), copier);
+    for (const Parameter& parameter : callee.parameters) {
+      if (parameter.buffer == nullptr)
+        continue;
+      // Loops can be fused across calls only where they name one buffer.
+      const Pointee& given = copier.pointees.at(parameter.var);
+      if (isGraph_ && given.buffer != nullptr && given.element == nullptr &&
+          haveSameLayout(given.buffer, copier.redeclare(parameter.buffer)))
+        copier.replace(parameter.buffer, given.buffer);
+      else
         body.push_back(b.view(parameter.buffer));
     }
-    bindSizes(callee, copier);
     body.push_back(callee.body);
     const Stmt copy = copier.rewrite(b.seq(body));
     const bool isOneKernel = callee.side == Side::Device && callee.returnType.isVoid() && copy->has(kHasThreadLoop);
@@ -149,6 +176,7 @@ private:
   }
 
   const FunctionTable& table_;
+  bool isGraph_;
   VarMap<const Buffer*> buffers_;
   uint64_t size_;
 };
@@ -165,8 +193,10 @@ int depthOf(Stmt s) {
 void inlineSubroutines(Module& module, PassContext& context) {
   const FunctionTable table(module);
   std::unordered_set<std::string_view> roots;
+  const bool isModel = hasGraphs(module);
   for (const Function& function : module.functions)
-    roots.insert(function.name);
+    if (!isModel || !function.globalSymbol.empty())
+      roots.insert(function.name);
   for (const Function& function : module.functions)
     forEachCallee(function.body, [&](std::string_view name, Stmt) {
       if (table.at(name).globalSymbol.empty())

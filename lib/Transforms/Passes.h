@@ -7,6 +7,8 @@
 
 namespace tirc {
 
+void realizeVDevice(Module& module, PassContext& context);
+void elideCopies(Module& module, PassContext& context);
 void liftExpressions(Function& function, PassContext& context);
 void inlineSubroutines(Module& module, PassContext& context);
 void claimHostFunction(Function& function, PassContext& context);
@@ -17,6 +19,7 @@ void annotateDeviceRegions(Module& module, PassContext& context);
 void splitHostDevice(Module& module, PassContext& context);
 void lowerDeviceKernelLaunch(Module& module, PassContext& context);
 void propagateArguments(Module& module, PassContext& context);
+void mergeKernels(Module& module, PassContext& context);
 void unifyThreads(Module& module, PassContext& context);
 
 void simplify(Function& function, PassContext& context);
@@ -50,6 +53,7 @@ void hoistInvariants(Function& kernel, PassContext& context);
 void eliminateCommonSubexpressions(Function& kernel, PassContext& context);
 void pruneParameters(Module& module, PassContext& context);
 void fitGrid(Module& module, PassContext& context);
+void planMemory(Function& function, PassContext& context);
 void checkLimits(Function& kernel, PassContext& context);
 
 } // namespace tirc

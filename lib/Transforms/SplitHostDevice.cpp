@@ -110,7 +110,11 @@ void splitHostDevice(Module& module, PassContext& context) {
     const auto split = [&](Stmt s) {
       if (s->kind != StmtKind::Region)
         return s;
-      kernels.push_back({.name = names.fresh((host.globalSymbol.empty() ? host.name : host.globalSymbol) + "_kernel")});
+      // A graph's kernel is named after the function that it came from.
+      const std::map<uint32_t, std::string>& origins = module.source->functions;
+      const auto after = host.isGraph ? origins.upper_bound(s->location.line) : origins.begin();
+      const std::string& own = host.globalSymbol.empty() ? host.name : host.globalSymbol;
+      kernels.push_back({.name = names.fresh((after != origins.begin() ? std::prev(after)->second : own) + "_kernel")});
       return lift(context.b, s, host, order, kernels.back());
     };
     host.body = mapStmts(context.b, host.body, split, kHasRegion);

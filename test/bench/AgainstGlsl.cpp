@@ -1,9 +1,9 @@
 // Times each kernel as tirc schedules it beside its hand-written GLSL twin.
 
 #include "Benchmarks.h"
+#include "Conform/Trial.h"
 #include "Contender.h"
 #include "Parse/Parser.h"
-#include "Program/Capabilities.h"
 #include "Runtime/Selection.h"
 #include "Tune/Tuner.h"
 
@@ -22,31 +22,13 @@ std::istringstream after(const std::string& text, std::string_view label) {
   return std::istringstream(at == std::string::npos ? "0" : text.substr(at + label.size()));
 }
 
-/// A shader, wrapped in a plan that launches it once on the tensors of `signature`.
 Program wrapShader(const std::string& name, const Signature& signature, const Target& device) {
-  const std::string bytes = readFile(fmt::format("{}/{}.spv", TIRC_SHADERS, name));
-  Program program{Words(bytes.size() / 4)};
-  std::memcpy(program.code.data(), bytes.data(), bytes.size());
-  KernelInterface& kernel = program.plan.kernels.emplace_back(KernelInterface{.name = "main"});
-  for (const Instruction& instruction : instructionsOf(program.code)) {
-    for (const CapabilityInfo& info : kCapabilities)
-      if (instruction.op() == spv::Op::OpCapability && instruction.operand(0) == static_cast<uint32_t>(info.capability))
-        kernel.features.set(info.feature);
-    if (instruction.op() == spv::Op::OpExecutionMode)
-      kernel.workgroup = {instruction.operand(2), instruction.operand(3), instruction.operand(4)};
-  }
-  kernel.hasLoops = true;
+  std::array<uint32_t, 3> groups{};
+  after(kernelFile(name, "comp"), "groups:") >> groups[0] >> groups[1] >> groups[2];
+  Program program = conform::wrapShader(readFile(fmt::format("{}/{}.spv", TIRC_SHADERS, name)), signature, groups);
+  const KernelInterface& kernel = program.plan.kernels[0];
   if (kernel.features.has(Feature::SubgroupArithmetic) && device.subgroupSize < kernel.workgroup[0])
     fail("{}.comp needs subgroups of at least {}", name, kernel.workgroup[0]);
-  HostStep launch{.kind = HostStep::Kind::Launch};
-  for (const EntryParameter& parameter : signature.parameters) {
-    kernel.buffers.push_back({parameter.name, parameter.slot, true, parameter.isWritten});
-    launch.buffers.push_back(parameter.slot);
-  }
-  std::istringstream groups = after(kernelFile(name, "comp"), "groups:");
-  for (uint64_t count = 0; launch.exprs.size() < 3 && groups >> count;)
-    launch.exprs.push_back({Op::Const, kInt32, count});
-  program.plan.entries.push_back({signature, {launch}});
   return program;
 }
 

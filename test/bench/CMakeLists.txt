@@ -20,7 +20,7 @@ target_compile_options(tirc_fast_loops PRIVATE -ffast-math)
 
 add_executable(tirc_bench Main.cpp AgainstCpp.cpp AgainstGlsl.cpp Recording.cpp ${compiled})
 tirc_configure(tirc_bench)
-target_link_libraries(tirc_bench PRIVATE tirc_tune tirc_bundled_vulkan tirc_strict_loops tirc_fast_loops)
+target_link_libraries(tirc_bench PRIVATE tirc_conform tirc_tune tirc_bundled_vulkan tirc_strict_loops tirc_fast_loops)
 target_compile_definitions(tirc_bench PRIVATE TIRC_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels"
                                               TIRC_SHADERS="${CMAKE_CURRENT_BINARY_DIR}")
 

@@ -94,7 +94,7 @@ Program unchecked(std::string_view bytes) {
 } // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  for (const auto read : {Program::decode, unchecked}) {
+  for (const auto read : {+[](std::string_view file) { return Program::decode(file); }, unchecked}) {
     try {
       const Program program = read({reinterpret_cast<const char*>(data), size});
       exercise(program.plan);

@@ -25,7 +25,7 @@ function(tirc_public name)
 endfunction()
 
 tirc_public(compiler LAYERS support program ir parse arith schedule transforms spirv cpu compiler
-            LINKS tirc_spirv_tools_library)
+            LINKS tirc_spirv_tools_library Threads::Threads)
 tirc_public(runtime LAYERS support program runtime LINKS hwy::hwy Threads::Threads)
 add_executable(tirc::tirc ALIAS tirc)
 
@@ -68,6 +68,6 @@ set(CPACK_PACKAGE_CONTACT "The tirc project")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/docs/LICENSE.txt)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, spirv-tools")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, spirv-tools, zlib1g")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libvulkan1)
 include(CPack)

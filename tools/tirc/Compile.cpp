@@ -27,13 +27,14 @@ std::string headerFor(const Words& words, const std::string& path) {
   return text + "\n};\n";
 }
 
-std::string translate(const Options& options) {
+/// Large constants go to `besides`, where there is a file to put them beside.
+std::string translate(const Options& options, std::optional<PendingFile>& besides) {
   const std::string bytes = options.source.read();
   Program program;
   if (Program::looksCompiled(bytes)) {
     if (options.form == "tir")
       fail("a compiled program has no TIR to print");
-    program = Program::decode(bytes);
+    program = options.source.decode(bytes);
   } else {
     Prepared source(options.source, bytes);
     source.settings.withCpuCode = !options.strips && !options.omitsCpuCode && options.form != "json";
@@ -43,7 +44,12 @@ std::string translate(const Options& options) {
   }
   if (options.form == "json")
     return program.plan.toJson(2) + "\n";
-  const Words words = options.strips ? program.code : program.encode();
+  constexpr size_t kMostEmbeddedBytes = 1 << 20;
+  const bool keepsApart = options.form == "spv" && options.output != "-" &&
+                          program.constants.size() > (options.strips ? 0 : kMostEmbeddedBytes);
+  const Words words = options.strips ? program.code : program.encode(!keepsApart);
+  if (keepsApart)
+    besides.emplace(options.output + kConstantsSuffix, std::move(program.constants));
   if (options.form == "spvasm")
     return spirv::disassemble(words);
   return options.form == "header" ? headerFor(words, options.output) : bytesOf(words);
@@ -60,6 +66,10 @@ void addCompile(CLI::App& app) {
       ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
   app.add_flag("--strip", options->strips, "Leave the launch plan and the CPU code out of the SPIR-V");
   app.add_flag("--no-cpu", options->omitsCpuCode, "Leave out the CPU code alone");
+  app.add_option("--host-function", options->source.hostFunctions,
+                 "A packed function that the embedding program will define")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   app.parse_complete_callback([options, &app] {
     if (!app.get_subcommands().empty()) {
       if (!app.parse_order().empty())
@@ -74,7 +84,11 @@ void addCompile(CLI::App& app) {
     if (std::error_code ignored;
         options->output != "-" && std::filesystem::equivalent(options->source.file, options->output, ignored))
       fail("the output '{}' is the source itself", options->output);
-    writeFile(options->output, inFile(options->source.name(), [&] { return translate(*options); }));
+    std::optional<PendingFile> constants;
+    PendingFile output(options->output, inFile(options->source.name(), [&] { return translate(*options, constants); }));
+    if (constants)
+      constants->commit();
+    output.commit();
   });
 }
 

@@ -19,6 +19,7 @@ int runCommand(int argc, char** argv) {
   tirc::cli::addDevices(app);
   tirc::cli::addBench(app);
   tirc::cli::addTune(app);
+  tirc::cli::addConform(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

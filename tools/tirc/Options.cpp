@@ -63,8 +63,11 @@ void SourceOptions::declare(CLI::App& command) {
 }
 
 CompileOptions SourceOptions::forCompiler() const {
-  CompileOptions options{
-      .entry = entry, .optimizes = optimization != 0, .fastMath = fastMath, .withDebugInfo = withDebugInfo};
+  CompileOptions options{.entry = entry,
+                         .optimizes = optimization != 0,
+                         .fastMath = fastMath,
+                         .withDebugInfo = withDebugInfo,
+                         .hostFunctions = hostFunctions};
   options.remark = [place = name()](Location where, const std::string& text) {
     fmt::print(stderr, "{}:{}:{}: remark: {}\n", place, where.line, where.column, text);
   };
@@ -103,6 +106,10 @@ void Prepared::aimAt(const Target* device) {
                aim.empty() ? "without a device; give the device's file as --target" : "on " + aim);
   tuning_.wishes = choices.value_or(Choices());
   settings.tuning = &tuning_;
+}
+
+Program SourceOptions::decode(std::string_view bytes) const {
+  return Program::decode(bytes, [&] { return file == "-" ? "" : readFile(file + kConstantsSuffix); });
 }
 
 std::string SourceOptions::read() const {

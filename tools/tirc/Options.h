@@ -5,6 +5,8 @@
 
 namespace tirc::cli {
 
+inline constexpr const char* kConstantsSuffix = ".constants";
+
 /// What every command that compiles takes.
 struct SourceOptions {
   void declare(CLI::App& command);
@@ -12,6 +14,8 @@ struct SourceOptions {
   [[nodiscard]] CompileOptions forCompiler() const;
 
   [[nodiscard]] std::string read() const;
+  /// For bytes that are a compiled program. Reads the constants beside it, if it has any there.
+  [[nodiscard]] Program decode(std::string_view bytes) const;
   /// What errors call the file.
   [[nodiscard]] std::string name() const { return file == "-" ? "<stdin>" : file; }
 
@@ -20,6 +24,7 @@ struct SourceOptions {
   std::string entry;
   std::string tuningFile;
   std::vector<std::string> definitions;
+  std::vector<std::string> hostFunctions;
   int optimization = 2;
   bool fastMath = false;
   bool withDebugInfo = false;

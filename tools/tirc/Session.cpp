@@ -5,6 +5,7 @@
 #include "Reference/Reference.h"
 #include "SPIRV/Validate.h"
 #include "Support/Npy.h"
+#include "TensorFiles.h"
 
 #include <list>
 #include <random>
@@ -18,12 +19,16 @@ bool isNumber(std::string_view text) {
   return !text.empty() && text.size() < 10 && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+Argument argumentFor(const EntryParameter& parameter, HostTensor tensor) {
+  return !parameter.isTensor && tensor.size() == 1 ? Argument(tensor.get(0))
+                                                   : std::make_shared<HostTensor>(std::move(tensor));
+}
+
 Argument readArgument(const EntryParameter& parameter, const std::string& value) {
   if (!parameter.isTensor && !value.ends_with(".npy"))
     return parseScalar(value, parameter.type, fmt::format("argument '{}'", parameter.name));
   const std::string bytes = readFile(value);
-  const auto tensor = std::make_shared<HostTensor>(inFile(value, [&] { return decodeNpy(bytes); }));
-  return !parameter.isTensor && tensor->size() == 1 ? Argument(tensor->get(0)) : tensor;
+  return argumentFor(parameter, inFile(value, [&] { return decodeNpy(bytes); }));
 }
 
 } // namespace
@@ -45,6 +50,11 @@ void RunOptions::declare(CLI::App& command) {
       ->check(CLI::Range(1, 4096));
   addPairOption(command, "--arg", arguments, "KEY=VALUE",
                 "A parameter's name or position, and a number, true, false or a .npy file");
+  command
+      .add_option("--tensors", tensorFiles,
+                  "A .npz or safetensors file, whose tensors go to the parameters of the same names")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   addPairOption(command, "--out", outputs, "KEY=PATH", "Save a tensor as a .npy file");
 }
 
@@ -63,7 +73,7 @@ void Session::load(const RunOptions& options) {
     if (options.device == "reference" || !settings.sizes.empty())
       fail("{} needs the source, not a compiled program",
            settings.sizes.empty() ? "the reference executor" : "--define");
-    program = std::make_shared<const Program>(Program::decode(bytes));
+    program = std::make_shared<const Program>(options.source.decode(bytes));
     compiledFrom_ = program->plan.sourceName;
     if (const std::optional<std::string> fault = spirv::findFault(program->code))
       fail("the program is not valid SPIR-V: {}", *fault);
@@ -109,6 +119,36 @@ size_t Session::positionOf(const std::string& key) const {
   return static_cast<size_t>(found - names.begin());
 }
 
+/// TVM names a module's `layer1.0.weight` as `layer1_0_weight`, and puts `p_` or `b_` before it if PyTorch exported it.
+void Session::readTensorFiles(const std::vector<std::string>& paths, std::vector<Argument>& arguments) {
+  const auto plain = [](std::string name) { return std::ranges::replace(name, '.', '_'), name; };
+  std::map<std::string, size_t> positions;
+  for (size_t i = 0; i < signature.parameters.size(); ++i)
+    positions.emplace(plain(signature.parameters[i].name), i);
+  const std::vector<bool> isOverridden = wasGiven_;
+  for (const std::string& path : paths) {
+    const std::string bytes = readFile(path);
+    bool isUsed = false;
+    const auto take = [&](const std::string& name, const std::function<HostTensor()>& read) {
+      auto found = positions.end();
+      for (const char* prefix : {"", "p_", "b_"})
+        found = found != positions.end() ? found : positions.find(prefix + plain(name));
+      isUsed |= found != positions.end();
+      if (found == positions.end() || isOverridden[found->second])
+        return;
+      if (wasGiven_[found->second])
+        fail("argument '{}' is given twice", found->first);
+      wasGiven_[found->second] = true;
+      arguments[found->second] = argumentFor(signature.parameters[found->second], read());
+    };
+    inFile(path, [&] {
+      forEachNamedTensor(bytes, take);
+      if (!isUsed)
+        fail("no tensor in it has the name of a parameter of '{}'", signature.name);
+    });
+  }
+}
+
 Session::Session(const RunOptions& options, Missing missing) : name_(options.source.name()) {
   located([&] {
     load(options);
@@ -125,6 +165,7 @@ Session::Session(const RunOptions& options, Missing missing) : name_(options.sou
       wasGiven_[position] = true;
       arguments[position] = readArgument(parameter, value);
     }
+    readTensorFiles(options.tensorFiles, arguments);
     for (const std::string& pair : options.outputs) {
       const auto [key, path] = splitPair(pair);
       const size_t position = positionOf(key);

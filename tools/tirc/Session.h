@@ -15,6 +15,7 @@ struct RunOptions {
   std::string device = "auto";
   size_t threads = 0;
   std::vector<std::string> arguments;
+  std::vector<std::string> tensorFiles;
   std::vector<std::string> outputs;
 };
 
@@ -52,6 +53,7 @@ public:
 
 private:
   void load(const RunOptions& options);
+  void readTensorFiles(const std::vector<std::string>& paths, std::vector<Argument>& arguments);
   void generateInputs();
   [[nodiscard]] size_t positionOf(const std::string& key) const;
 

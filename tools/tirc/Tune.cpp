@@ -1,5 +1,6 @@
 #include "Compiler/TuningFile.h"
 #include "IR/CallGraph.h"
+#include "Progress.h"
 #include "Session.h"
 #include "Tune/Tuner.h"
 
@@ -23,13 +24,6 @@ TuningFile readIfPresent(const std::string& path) {
   return inFile(path, [&] { return TuningFile::fromJson(text); });
 }
 
-void showProgress(const TuningProgress& progress, double fraction) {
-  constexpr size_t kWidth = 30;
-  const auto filled = static_cast<size_t>(std::min(fraction, 1.0) * kWidth);
-  fmt::print(stderr, "\r[{:{}}] {} tried, best {:.3f} ms ", std::string(filled, '#'), kWidth, progress.tried,
-             progress.bestMilliseconds);
-}
-
 void tuneEntry(Options options) {
   const std::string path = std::exchange(options.run.source.tuningFile, {});
   const TuningFile earlier = readIfPresent(path);
@@ -41,7 +35,7 @@ void tuneEntry(Options options) {
   const std::string device = session.source->settings.target->name;
   const Choices start = earlier.choicesFor(module, device).value_or(Choices());
   const Clock::time_point began = Clock::now();
-  const bool showsBar = isTerminal(stderr);
+  auto bar = std::make_unique<ProgressBar>();
   // An earlier record stands until it has been tried again.
   const int leastTried = start.empty() ? 1 : 2;
   const auto report = [&](const TuningProgress& progress) {
@@ -51,14 +45,12 @@ void tuneEntry(Options options) {
       writeFile(path, file.toJson());
     }
     const double fraction = std::chrono::duration<double>(Clock::now() - began).count() / options.seconds;
-    if (showsBar)
-      showProgress(progress, fraction);
+    bar->show(fraction, fmt::format("{} tried, best {:.3f} ms", progress.tried, progress.bestMilliseconds));
     return fraction < 1;
   };
   const TuningProgress result = session.located(
       [&] { return tune(module, session.source->settings, session.bindings, session.loaded->device, start, report); });
-  if (showsBar)
-    fmt::print(stderr, "\n");
+  bar.reset();
   fmt::print("{} on {}: {:.3f} ms, from {:.3f} ms untuned; {} schedules tried, {} rejected\n", entry.name,
              session.deviceName(), result.bestMilliseconds, result.defaultMilliseconds, result.tried, result.rejected);
   for (const auto& [name, value] : result.best)

@@ -9,6 +9,7 @@
 #include "tirc/Vulkan.h"
 
 #include <cmath>
+#include <deque>
 
 using namespace tirc;
 
@@ -150,6 +151,25 @@ tirc_error* tirc_executable_open(const tirc_program* program, const tirc_device_
 
 tirc_error* tirc_executable_device(const tirc_executable* executable, tirc_device** device) {
   return c::produce(device, [&] { return TIRC_GIVEN(executable).device(); });
+}
+
+tirc_error* tirc_executable_define(const tirc_executable* executable, const char* name, tirc_host_function function,
+                                   void* user) {
+  return c::guarded([&] {
+    c::required(function, "function");
+    TIRC_GIVEN(executable).define(c::textOf(name), [function, user](const std::vector<CallArgument>& arguments) {
+      std::deque<tirc_tensor> tensors;
+      std::vector<tirc_value> values(arguments.size());
+      for (size_t i = 0; i < arguments.size(); ++i) {
+        if (const auto* tensor = std::get_if<Tensor>(&arguments[i]))
+          values[i] = {.kind = TIRC_TENSOR, .tensor = &tensors.emplace_back(tirc_tensor{*tensor})};
+        else
+          giveResult(std::get<Scalar>(arguments[i]), &values[i]);
+      }
+      if (const char* message = function(user, values.data(), values.size()))
+        fail("{}", message);
+    });
+  });
 }
 
 void tirc_executable_release(tirc_executable* executable) { delete executable; }

@@ -68,6 +68,19 @@ Executable Executable::load(const CompiledProgram& program, const DeviceOptions&
 
 Device Executable::device() const { return Pimpl::wrap<Device>(self_->device); }
 
+void Executable::define(std::string name, std::function<void(const std::vector<CallArgument>&)> function) const {
+  self_->define(std::move(name), [run = std::move(function)](std::span<const RuntimeArgument> arguments) {
+    std::vector<CallArgument> given;
+    for (const RuntimeArgument& argument : arguments) {
+      if (const auto* scalar = std::get_if<Scalar>(&argument))
+        given.emplace_back(*scalar);
+      else
+        given.emplace_back(Pimpl::wrap<Tensor>(std::get<std::shared_ptr<TensorData>>(argument)));
+    }
+    run(given);
+  });
+}
+
 Call Executable::bind(std::string_view entry, const std::vector<CallArgument>& arguments, bool isTimed) const {
   std::vector<RuntimeArgument> given(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {

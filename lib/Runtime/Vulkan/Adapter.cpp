@@ -109,6 +109,8 @@ void describe(Adapter& adapter) {
       (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0) {
     target.subgroupSize = subgroups.subgroupSize;
     target.maxSubgroups = sizes.maxComputeWorkgroupSubgroups;
+    adapter.leastSubgroupSize = sizes.minSubgroupSize;
+    adapter.mostSubgroupSize = sizes.maxSubgroupSize;
   }
   if (target.has(Feature::CooperativeMatrix))
     target.matrixShapes = matrixShapesOf(adapter);

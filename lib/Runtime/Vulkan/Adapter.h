@@ -18,6 +18,9 @@ struct Adapter {
   uint32_t timestampBits = 0;
 
   Target target;
+  /// The sizes that subgroups can be pinned to are the powers of two between these.
+  int64_t leastSubgroupSize = 0;
+  int64_t mostSubgroupSize = 0;
   std::string driver;
   FloatControls floatControls;
   /// Whether it may be a lavapipe that ends a kernel's loops, with no error, after 65535 iterations in all.

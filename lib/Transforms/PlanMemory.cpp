@@ -1,0 +1,138 @@
+#include "IR/Graph.h"
+#include "IR/Kernel.h"
+#include "IR/Rewriter.h"
+#include "IR/Walk.h"
+#include "Transforms/Passes.h"
+
+namespace tirc {
+namespace {
+
+/// A temporary, with the first and the last statement of its sequence that use it.
+struct Tenant {
+  const Buffer* buffer;
+  size_t declared;
+  size_t first = SIZE_MAX;
+  size_t last = 0;
+  bool isMovable = true;
+};
+
+struct Storage {
+  std::vector<const Tenant*> tenants;
+  std::vector<Expr> sizes; ///< The largest constant one, then each symbolic one.
+};
+
+constexpr size_t kMostSymbolicSizes = 8;
+
+class Planner {
+public:
+  Planner(Builder& builder, const Function& host) : b(builder), known_(host.sizes.begin(), host.sizes.end()) {
+    for (const Parameter& parameter : host.parameters)
+      known_.insert(parameter.var);
+  }
+
+  Stmt plan(Stmt body) {
+    if (!body->has(kHasAlloc))
+      return body;
+    std::vector<Stmt> statements;
+    for (const Stmt s : statementsOf(body)) {
+      std::vector<Stmt> children;
+      for (const Stmt child : s->children)
+        children.push_back(plan(child));
+      statements.push_back(b.withChildren(s, children));
+    }
+    const std::vector<Tenant> tenants = findTenants(statements);
+    std::vector<Storage> storages;
+    for (const Tenant& tenant : tenants) {
+      b.tick();
+      Storage& storage = choose(storages, tenant);
+      storage.tenants.push_back(&tenant);
+      const Expr size = tenant.buffer->shape[0];
+      if (const std::optional<int64_t> count = constantOf(size))
+        storage.sizes[0] = b.binary(Op::Max, storage.sizes[0], *count);
+      else if (!holds(storage, size))
+        storage.sizes.push_back(size);
+    }
+    Rewriter mover(b);
+    for (const Storage& storage : storages)
+      if (storage.tenants.size() > 1)
+        moveIn(storage, statements, mover);
+    return mover.rewrite(b.seq(statements));
+  }
+
+private:
+  /// Those that only kernels use and whose sizes follow from the arguments, in order of first use.
+  std::vector<Tenant> findTenants(Stmts statements) const {
+    std::vector<Tenant> tenants;
+    VarMap<size_t> positions;
+    const auto tenantOf = [&](Expr data) { return positions.contains(data) ? &tenants[positions.at(data)] : nullptr; };
+    for (size_t at = 0; at < statements.size(); ++at) {
+      const Stmt s = statements[at];
+      if (s->kind == StmtKind::Alloc && s->buffer->scope == Scope::Global && s->buffer->contents.empty() &&
+          s->buffer->shape.size() == 1 && s->buffer->shape[0]->isSpeculatable() &&
+          !anyVar(s->buffer->shape[0], [&](Expr var) { return !known_.contains(var); })) {
+        positions[s->buffer->data] = tenants.size();
+        tenants.push_back({s->buffer, at});
+      }
+      forEachExpr(s, [&](Expr e) {
+        if (Tenant* tenant = tenantOf(e)) {
+          tenant->first = std::min(tenant->first, at);
+          tenant->last = at;
+        }
+      });
+      const auto pin = [&](Expr data) { tenantOf(data) != nullptr ? void(tenantOf(data)->isMovable = false) : void(); };
+      forEachAccess(s, [&](const Access& access) { pin(access.buffer->data); });
+      forEachExpr(s, [&](Expr e) { e->op == Op::Call ? void(std::ranges::for_each(e->args, pin)) : void(); }, kHasCall);
+    }
+    std::erase_if(tenants, [](const Tenant& tenant) { return !tenant.isMovable || tenant.first == SIZE_MAX; });
+    std::ranges::stable_sort(tenants, {}, &Tenant::first);
+    return tenants;
+  }
+
+  static bool holds(const Storage& storage, Expr size) {
+    if (const std::optional<int64_t> count = constantOf(size))
+      return constantOf(storage.sizes[0]) >= count;
+    return std::ranges::any_of(storage.sizes, [&](Expr other) { return equal(size, other); });
+  }
+
+  /// Of those that are free: the smallest that is large enough, else the largest, else a new one.
+  Storage& choose(std::vector<Storage>& storages, const Tenant& tenant) {
+    const Expr size = tenant.buffer->shape[0];
+    const auto cost = [&](const Storage& storage) {
+      const int64_t count = constantOf(storage.sizes[0]).value_or(0);
+      return std::pair(!holds(storage, size), holds(storage, size) ? count : -count);
+    };
+    Storage* best = nullptr;
+    for (Storage& storage : storages)
+      if (storage.tenants.back()->last < tenant.first &&
+          storage.tenants[0]->buffer->type.bytes() == tenant.buffer->type.bytes() &&
+          (storage.sizes.size() <= kMostSymbolicSizes || holds(storage, size)) &&
+          (best == nullptr || cost(storage) < cost(*best)))
+        best = &storage;
+    return best != nullptr ? *best : storages.emplace_back(Storage{{}, {b.integer(0, kInt64)}});
+  }
+
+  void moveIn(const Storage& storage, std::vector<Stmt>& statements, Rewriter& mover) {
+    Expr size = storage.sizes[0];
+    for (const Expr other : std::span(storage.sizes).subspan(1))
+      size = b.binary(Op::Max, size, other);
+    const Tenant* earliest = *std::ranges::min_element(storage.tenants, {}, &Tenant::declared);
+    const Buffer* shared = b.newBuffer("storage", earliest->buffer->type, Scope::Global, {size});
+    for (const Tenant* tenant : storage.tenants) {
+      mover.replace(tenant->buffer->data, shared->data);
+      b.location = statements[tenant->declared]->location;
+      statements[tenant->declared] = tenant == earliest ? b.alloc(shared) : b.nothing();
+    }
+  }
+
+  Builder& b;
+  VarSet known_;
+};
+
+} // namespace
+
+void planMemory(Function& function, PassContext& context) {
+  if (!function.isKernel && function.body->has(kHasLaunch))
+    function.body = Planner(context.b, function).plan(function.body);
+}
+
+} // namespace tirc

@@ -1,0 +1,13 @@
+#version 450
+// for F: sqrt exp2
+// for TYPE: float32
+#extension GL_GOOGLE_include_directive : require
+#include "../twin.glsl"
+layout(local_size_x = 64) in;
+TENSOR(0, TYPE, A);
+TENSOR(1, TYPE, R);
+
+void main() {
+  uint i = gl_GlobalInvocationID.x;
+  R[i] = F(A[i]);
+}
