@@ -23,6 +23,10 @@ add_executable(runtime_only runtime_only/main.cpp)
 tirc_compile(runtime_only saxpy.tir EMIT header)
 target_link_libraries(runtime_only PRIVATE tirc::runtime)
 
+add_executable(frame frame/main.cpp)
+tirc_compile(frame frame/enhance.tir EMIT header OPTIONS --no-cpu --target mobile)
+target_link_libraries(frame PRIVATE tirc::runtime)
+
 add_executable(raw_vulkan raw_vulkan/main.cpp)
 tirc_compile(raw_vulkan saxpy.tir EMIT spv OPTIONS --target minimal --strip)
 tirc_compile(raw_vulkan saxpy.tir EMIT json OPTIONS --target minimal)
@@ -34,6 +38,11 @@ add_test(NAME c_program COMMAND c_program)
 add_test(NAME engine COMMAND engine)
 add_test(NAME runtime_only COMMAND runtime_only)
 add_test(NAME raw_vulkan COMMAND raw_vulkan raw_vulkan_tirc/saxpy.spv raw_vulkan_tirc/saxpy.json)
-if(TIRC_BUNDLED_DRIVER) # A driver that is not where the loader looks.
-  set_tests_properties(engine raw_vulkan PROPERTIES ENVIRONMENT VK_ADD_DRIVER_FILES=${TIRC_BUNDLED_DRIVER})
+add_test(NAME frame COMMAND frame)
+set_tests_properties(frame PROPERTIES FAIL_REGULAR_EXPRESSION "Validation|VUID|SYNC-" ENVIRONMENT
+                                      "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_VALIDATE_SYNC=1")
+if(TIRC_BUNDLED_DRIVER)
+  # A driver and layers that are not where the loader looks.
+  set_property(TEST engine frame raw_vulkan APPEND PROPERTY ENVIRONMENT VK_ADD_DRIVER_FILES=${TIRC_BUNDLED_DRIVER}
+                                                            VK_ADD_LAYER_PATH=${TIRC_BUNDLED_LAYERS})
 endif()

@@ -53,6 +53,8 @@ private:
   void bindSizes(const Value& value, const Syntax& type);
   void check(const Value& value, const Syntax& type);
   void checkExtents(Exprs wanted, Exprs actual, std::string_view what);
+  /// A value that has been checked against a type, with that type's extents.
+  Value refined(Value value, const Syntax& type);
   Value allocate(const Syntax& type, std::string_view name);
 
   // TranslateGraphCall.cpp

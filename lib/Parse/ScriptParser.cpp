@@ -126,10 +126,28 @@ private:
       (marker->headName() == "function" ? script_.graphs : script_.functions).push_back(function);
   }
 
+  /// `def f[n, m: T.int32]` declares sizes, as `n = T.int64()` and `m = T.int32()` do.
+  Parts typeParameters() {
+    Parts declarations;
+    for (bool continues = accept("["); continues; continues = !accept("]")) {
+      const Token& size = expectName();
+      const std::string_view bound = accept(":") ? expression()->headName() : "int";
+      const Syntax* space = node(SyntaxKind::Name, size.location, "T", {});
+      const Syntax* type =
+          node(SyntaxKind::Attribute, size.location, bound == "int" ? "int64" : bound, std::array{space});
+      declarations.push_back(node(SyntaxKind::Assign, size,
+                                  {node(SyntaxKind::Name, size), nullptr, node(SyntaxKind::Call, size, {type})}));
+      if (!isAt("]"))
+        expect(",");
+    }
+    return declarations;
+  }
+
   const Syntax* definition(const Syntax* decorator) {
     const int indent = peek().indent;
     expect("def");
     const Token& name = expectName();
+    Parts statements = typeParameters();
     expect("(");
     Parts parameters;
     while (!isAt(")")) {
@@ -144,8 +162,11 @@ private:
     }
     expect(")");
     const Syntax* returns = accept("->") ? expression() : nullptr;
+    const Syntax* body = suite(indent);
+    statements.insert(statements.end(), body->parts.begin(), body->parts.end());
     return node(SyntaxKind::Def, name,
-                {decorator, node(SyntaxKind::Tuple, name.location, {}, parameters), returns, suite(indent)});
+                {decorator, node(SyntaxKind::Tuple, name.location, {}, parameters), returns,
+                 node(SyntaxKind::Suite, body->location, {}, statements)});
   }
 
   void enter() {

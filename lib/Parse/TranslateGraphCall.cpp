@@ -136,7 +136,7 @@ Value GraphTranslator::builtin(std::string_view name, const Arguments& args) {
     const Syntax& type = args.at(1, args.find("ty") != nullptr ? "ty" : "struct_info");
     bindSizes(value, type);
     check(value, type);
-    return value;
+    return refined(value, type);
   }
   if (name == "reshape" && args.positional.size() == 2 && args.positional[1]->headName() == "shape") {
     const Buffer* from = tensor(*args.positional[0]);

@@ -9,6 +9,8 @@
 namespace tirc {
 namespace {
 
+std::string textOf(Expr extent) { return extent->op == Op::Const ? extent->scalar().text() : print(extent); }
+
 /// Also for a bare `R.Tensor`, which has none.
 std::optional<Arguments> argumentsOf(const Syntax& type) {
   return type.is(SyntaxKind::Call) ? std::optional(Arguments(type)) : std::nullopt;
@@ -146,12 +148,12 @@ void GraphTranslator::checkExtents(Exprs wanted, Exprs actual, std::string_view 
     fail(b.location, "{} has {} dimensions, not {}", what, actual.size(), wanted.size());
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (usesAny(wanted[i], t.unbound_))
-      fail(b.location, "no shape gives a value to a size in '{}'", print(wanted[i]));
+      fail(b.location, "no shape gives a value to a size in '{}'", textOf(wanted[i]));
     if (const std::optional<int64_t> difference = constantDifference(wanted[i], actual[i]); difference.value_or(0) != 0)
-      fail(b.location, "axis {} of {} has size {}, not {}", i, what, print(actual[i]), print(wanted[i]));
+      fail(b.location, "axis {} of {} has size {}, not {}", i, what, textOf(actual[i]), textOf(wanted[i]));
     else if (!difference)
       t.emit(b.assertion(b.eq(wanted[i], actual[i]),
-                         fmt::format("axis {} of {} must have size {}", i, what, print(wanted[i]))));
+                         fmt::format("axis {} of {} must have size {}", i, what, textOf(wanted[i]))));
   }
 }
 
@@ -184,6 +186,20 @@ void GraphTranslator::check(const Value& value, const Syntax& type) {
                               .shape = buffer->shape,
                               .device = wanted.device})));
   }
+}
+
+Value GraphTranslator::refined(Value value, const Syntax& type) {
+  for (size_t i = 0; isTuple(type) && i < fieldsOf(type).size(); ++i)
+    value.items[i] = refined(value.items[i], *fieldsOf(type)[i]);
+  const std::optional<std::vector<Expr>> extents = type.headName() == "Tensor" ? tensorType(type).shape : std::nullopt;
+  if (!extents)
+    return value;
+  const Buffer* view =
+      b.buffer({.name = name_, .data = value.buffer->data, .type = value.buffer->type, .shape = *extents});
+  if (haveSameLayout(view, value.buffer))
+    return value;
+  t.emit(b.view(view));
+  return Value::of(view);
 }
 
 Value GraphTranslator::allocate(const Syntax& type, std::string_view name) {

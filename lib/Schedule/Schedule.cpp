@@ -74,6 +74,13 @@ public:
       if (s->kind == StmtKind::View)
         ++accessCounts_[s->buffer->data];
     });
+    forEachExpr(
+        function.body,
+        [&](Expr call) {
+          for (const Expr e : call->op == Op::Call ? call->args : Exprs())
+            ++accessCounts_[e];
+        },
+        kHasCall);
   }
 
   Stmt scheduleSequence(Stmt body) {

@@ -2,6 +2,7 @@
 
 #include "Support/Diagnostic.h"
 #include "Support/Integers.h"
+#include "Support/Rounding.h"
 
 #include <algorithm>
 #include <bit>
@@ -135,6 +136,8 @@ Scalar convert(Scalar value, DataType type) {
     return value;
   if (value.type == kUInt64 && type == kFloat32)
     return Scalar::ofFloat(type, static_cast<float>(value.bits));
+  if (value.type == kUInt64 && type == kBFloat16)
+    return Scalar::ofFloat(type, withStickyBit(value.bits));
   if (value.type.isFloat() || (value.type == kUInt64 && type.isFloat()))
     return Scalar::ofFloat(type, value.asFloat());
   return Scalar::ofInt(type, value.asInt());

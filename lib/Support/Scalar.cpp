@@ -1,4 +1,6 @@
 #include "tirc/Scalar.h"
+#include "Support/Integers.h"
+#include "Support/Rounding.h"
 
 #include <fmt/format.h>
 
@@ -69,6 +71,8 @@ Scalar Scalar::ofBits(DataType type, uint64_t bits) {
 Scalar Scalar::ofInt(DataType type, int64_t value) {
   if (type == kFloat32) // Going through double would round twice.
     return {type, std::bit_cast<uint32_t>(static_cast<float>(value))};
+  if (type == kBFloat16)
+    return ofFloat(type, std::copysign(withStickyBit(magnitude(value)), static_cast<double>(value)));
   if (type.isFloat() || type.isBool())
     return ofFloat(type, static_cast<double>(value));
   return ofBits(type, static_cast<uint64_t>(value));

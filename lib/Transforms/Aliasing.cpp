@@ -48,6 +48,8 @@ public:
     removed_.insert(s);
   }
 
+  int16_t deviceOf(Expr data) { return storages_[data].owner != nullptr ? storages_[data].owner->device : kUnplaced; }
+
 private:
   struct Storage {
     const Buffer* owner = nullptr;
@@ -93,6 +95,15 @@ void removeDuplicates(Module& module, Builder& b, const std::function<std::optio
         merger.tryMerging(s, *duplicate);
     });
     graph.body = merger.rewrite(graph.body);
+    // A view that nothing goes through would still keep the scheduler from fusing its storage away.
+    std::unordered_set<const Buffer*> accessed;
+    forEachAccess(graph.body, [&](const Access& access) { accessed.insert(access.buffer); });
+    graph.body = mapStmts(b, graph.body, [&](Stmt s) {
+      return s->kind == StmtKind::View && !accessed.contains(s->buffer) &&
+                     s->buffer->device == merger.deviceOf(s->buffer->data)
+                 ? b.nothing()
+                 : s;
+    });
   }
 }
 

@@ -16,7 +16,10 @@ bool isReshape(Builder& b, const Function& function) {
   if (from == nullptr || to == nullptr || from->type != to->type)
     return false;
   Simplifier simplifier(b);
-  simplifier.learnParameters(function);
+  // A graph passes whole tensors, so what holds of an entry's shapes holds here.
+  Function asEntry = function;
+  asEntry.globalSymbol = function.name;
+  simplifier.learnParameters(asEntry);
   const auto areEqual = [&](Expr x, Expr y) { return isConstant(simplifier.rewrite(b.sub(b.cast(kInt64, x), y)), 0); };
 
   // The loops must step through the whole of the result in order, or through more under a test that ends them.
@@ -29,19 +32,16 @@ bool isReshape(Builder& b, const Function& function) {
     count = b.mul(count, s->extent());
   }
   const Expr size = b.product(to->shape);
-  if (s->kind == StmtKind::If && s->elseCase()->isEmpty() && constantOf(count) >= constantOf(size) &&
-      constantOf(size) && simplifier.facts.proves(b.binary(Op::Le, b.integer(0), position))) {
-    const Facts::Scope scope(simplifier.facts);
-    simplifier.facts.assume(b.lt(position, size));
-    if (!simplifier.facts.proves(s->condition()))
-      return false;
-    s = s->thenCase();
-    count = size;
-  }
-  simplifier.facts.assume(b.lt(position, size));
+  const auto holds = [&](Expr condition) { return isConstant(simplifier.rewrite(condition), 1); };
+  const bool isGuarded = s->kind == StmtKind::If && s->elseCase()->isEmpty();
+  const bool coversAll = holds(b.binary(Op::Le, size, count));
+  simplifier.facts.assume(simplifier.rewrite(b.lt(position, size)));
+  if (!coversAll || (isGuarded && !holds(s->condition())))
+    return false;
+  s = isGuarded ? s->thenCase() : s;
   return s->kind == StmtKind::Store && s->buffer == to && s->value()->op == Op::Load && s->value()->buffer == from &&
-         areEqual(count, size) && areEqual(b.product(from->shape), size) &&
-         areEqual(b.flatIndex(to, s->indices()), position) && areEqual(b.flatIndex(from, s->value()->args), position);
+         areEqual(b.product(from->shape), size) && areEqual(b.flatIndex(to, s->indices()), position) &&
+         areEqual(b.flatIndex(from, s->value()->args), position);
 }
 
 } // namespace

@@ -82,9 +82,7 @@ public:
   Placer(Builder& builder, const Module& module, const Function& graph, std::map<std::string, std::string>& hostTwins,
          NameSupply& names)
       : Rewriter(builder), module_(module), functions_(module), placement_(module, graph), hostTwins_(hostTwins),
-        names_(names) {
-    forEachAccess(graph.body, [&](const Access& access) { accessed_.insert(access.buffer); });
-  }
+        names_(names) {}
 
   const Buffer* placed(const Buffer* buffer) {
     Buffer changed = *buffer;
@@ -97,8 +95,7 @@ public:
 private:
   using Rewriter::visit;
   Stmt visit(Stmt s) override {
-    if (s->kind == StmtKind::View && !accessed_.contains(s->buffer))
-      return b.nothing();
+
     if (s->declaresBuffer())
       return s->kind == StmtKind::Alloc ? b.alloc(placed(s->buffer)) : b.view(placed(s->buffer));
     s = rewriteParts(s);
@@ -123,7 +120,6 @@ private:
   Placement placement_;
   std::map<std::string, std::string>& hostTwins_;
   NameSupply& names_;
-  std::unordered_set<const Buffer*> accessed_;
 };
 
 } // namespace

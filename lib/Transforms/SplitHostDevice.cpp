@@ -105,7 +105,8 @@ void splitHostDevice(Module& module, PassContext& context) {
     if (host.side == Side::Device)
       continue;
     VarMap<size_t> order;
-    for (const Parameter& parameter : host.parameters)
+    // A graph's kernels bind in order of use, so that equal layers are equal kernels.
+    for (const Parameter& parameter : host.isGraph ? std::span<const Parameter>() : host.parameters)
       order.emplace(parameter.var, order.size());
     const auto split = [&](Stmt s) {
       if (s->kind != StmtKind::Region)

@@ -65,14 +65,36 @@ private:
     return b.binary(Op::Shr, b.binary(Op::Shl, value, 32 - type.bits), 32 - type.bits);
   }
 
+  /// As a float32 whose last bit is set if it is inexact, so that rounding it again to 16 bits is rounding once.
+  Expr roundedToOdd(Expr value) {
+    value = bind(value);
+    const DataType type = value->type;
+    if (type.isFloat()) {
+      const Expr near = bind(b.cast(kFloat32, value));
+      const Expr back = bind(b.cast(type, near));
+      const Expr isAway = b.lt(b.apply(Op::Abs, {value}), b.apply(Op::Abs, {back}));
+      const Expr towardZero = b.sub(b.reinterpret(kUInt32, near), b.cast(kUInt32, isAway));
+      return b.reinterpret(kFloat32, b.binary(Op::BitOr, towardZero, b.cast(kUInt32, b.binary(Op::Ne, back, value))));
+    }
+    const Expr zeros = b.cast(type, b.apply(Op::Clz, {b.apply(Op::Abs, {value})}));
+    const Expr spare = b.integer(type.bits - 24, type);
+    const Expr unit = bind(b.binary(Op::Shl, b.integer(1, type), b.sub(spare, b.binary(Op::Min, zeros, spare))));
+    const Expr lost = bind(b.binary(Op::BitAnd, value, b.sub(unit, 1)));
+    return b.cast(kFloat32, b.select(b.isZero(lost), value, b.binary(Op::BitOr, b.sub(value, lost), unit)));
+  }
+
   Expr convert(Expr value, DataType from, DataType to) {
+    const bool isTooWide =
+        from == kFloat64 || (from.isInteger() && to == kBFloat16 && !facts.bounds(value).within({-(1 << 24), 1 << 24}));
+    if (isTooWide && to.isFloat() && to.bits == 16)
+      value = roundedToOdd(value);
     const DataType held = heldAs(to);
     if (held != to && to.isInteger() && from.isFloat()) {
       const Interval range = Interval::of(to);
       return b.binary(Op::Min, b.binary(Op::Max, b.cast(held, value), range.lo), range.hi);
     }
     if (to == kFloat16 && from.isInteger() && facts.bounds(value).within({-2048, 2048}))
- return b.cast(held, b.cast(kInt32, value));
+      return b.cast(held, b.cast(kInt32, value));
     return normalize(b.cast(held, value), to);
   }
 

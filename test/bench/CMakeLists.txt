@@ -29,6 +29,16 @@ tirc_configure(tirc_threads)
 target_link_libraries(tirc_threads PRIVATE tirc::compiler tirc::runtime Threads::Threads)
 target_compile_definitions(tirc_threads PRIVATE TIRC_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
+add_executable(tirc_compile_speed CompileSpeed.cpp)
+tirc_configure(tirc_compile_speed)
+target_link_libraries(tirc_compile_speed PRIVATE tirc_compiler)
+target_compile_definitions(tirc_compile_speed PRIVATE TIRC_KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+find_package(glslang 14 QUIET)
+if(glslang_FOUND)
+  target_link_libraries(tirc_compile_speed PRIVATE glslang::glslang glslang::glslang-default-resource-limits)
+  target_compile_definitions(tirc_compile_speed PRIVATE TIRC_HAS_GLSLANG)
+endif()
+
 # With no rounds they only compare outputs.
 foreach(name glsl cpp recording)
   add_test(NAME bench_${name} COMMAND tirc_bench ${name} 0)

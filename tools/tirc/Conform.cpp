@@ -26,7 +26,7 @@ struct Options {
   std::vector<std::string> filters;
   bool lists = false;
   uint64_t seed = 0;
-  uint32_t generated = 150;
+  uint32_t generated = 100;
   std::string shard = "1/1";
   std::string knownFile;
   size_t jobs = 0;

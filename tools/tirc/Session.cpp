@@ -113,7 +113,10 @@ size_t Session::positionOf(const std::string& key) const {
   for (const auto* list : {&signature.parameters, &signature.sizes})
     std::ranges::transform(*list, std::back_inserter(names),
                            [](const EntryParameter& parameter) -> std::string_view { return parameter.name; });
-  const auto found = std::ranges::find(names, key);
+  // An exported model gives its one result in a tuple.
+  const bool isLoneResult =
+      key == "result" && !signature.parameters.empty() && signature.parameters.back().name == "result.0";
+  const auto found = std::ranges::find(names, isLoneResult ? "result.0" : key);
   if (found == names.end())
     fail("'{}' has no parameter named '{}'{}", signature.name, key, suggestion(key, names));
   return static_cast<size_t>(found - names.begin());

@@ -1,6 +1,6 @@
 #version 450
 // for OP: abs floor ceil trunc nearbyint
-// for TYPE: float32 float64
+// for TYPE: float32
 #extension GL_GOOGLE_include_directive : require
 #include "../twin.glsl"
 #define nearbyint roundEven

@@ -1,0 +1,39 @@
+#include "Harness/Shell.h"
+#include "Support/Base64.h"
+
+namespace tirc::test {
+
+TEST_CASE("tensors are taken by name from .npz and safetensors files", "[tools]") {
+  const Shell shell;
+  const std::string run = "tirc run examples/saxpy.tir --device cpu --tensors ";
+  // Each holds X = [1, 2], Y = [10, 20] and a = 3, as NumPy or the safetensors package saved them.
+  for (const char* name : {"stored.npz", "compressed.npz", "named.safetensors"}) {
+    const std::string bytes = readFile(fmt::format("{}/test/tools/{}", TIRC_SOURCE_DIR, name));
+    shell.write("tensors", bytes);
+    CHECK_CONTAINS(shell.output(run + "tensors"), "26");
+    CHECK_CONTAINS(shell.output(run + "tensors --arg a=4"), "28");
+    CHECK(shell.run(run + "tensors --tensors tensors") == 1);
+    for (size_t size = 0; size < bytes.size(); size += 37) {
+      shell.write("tensors", bytes.substr(0, size));
+      CHECK(shell.run(run + "tensors") == 1);
+      CHECK(!contains(shell.read("stderr"), "internal"));
+    }
+  }
+}
+
+TEST_CASE("large constants go in a file beside the program", "[tools]") {
+  const Shell shell;
+  shell.write(
+      "big.tir",
+      function(
+          R"(R: T.Buffer((2,), "uint8"))",
+          fmt::format(
+              "C = T.alloc_buffer((2000000,), \"uint8\", contents=\"{}\")\nfor i in range(2):\n  R[i] = C[i * 1999999]",
+              encodeBase64(std::string(2'000'000, 77)))));
+  REQUIRE(shell.run("tirc big.tir -o big.spv") == 0);
+  CHECK(shell.read("big.spv").size() < 10'000);
+  CHECK_CONTAINS(shell.output("tirc run big.spv"), "77");
+  CHECK(shell.run("echo >> big.spv.constants; tirc run big.spv") == 1);
+}
+
+} // namespace tirc::test
