@@ -185,8 +185,8 @@ Interval Facts::bounds(Expr e) {
     return whole;
   Interval range = whole;
   if (e->op != Op::Var) {
-    if (const auto cached = cache_.find(e); cached != cache_.end() && cached->second.version == version_)
-      return cached->second.range;
+    if (const Interval* cached = cache_.find(e))
+      return *cached;
     range = structuralBounds(e);
     // A selection or a quotient cannot wrap, so one open end does not spoil the other.
     const bool cannotWrap = e->type == kInt64 && !isSum(e) && e->op != Op::Mul && e->op != Op::Shl &&
@@ -194,10 +194,10 @@ Interval Facts::bounds(Expr e) {
     if (!cannotWrap && !range.fits(e->type))
       range = whole;
   }
-  if (const auto known = ranges_.find(e); known != ranges_.end() && known->second.overlaps(range))
-    range = range.meet(known->second);
+  if (const std::optional<Interval> known = ranges_.at(e); known && known->overlaps(range))
+    range = range.meet(*known);
   if (e->op != Op::Var)
-    cache_[e] = {version_, range};
+    cache_[e] = range;
   return range;
 }
 

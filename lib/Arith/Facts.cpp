@@ -21,24 +21,26 @@ Facts::Scope::~Scope() {
     return;
   for (; facts_.undo_.size() > ranges_; facts_.undo_.pop_back()) {
     const auto& [e, earlier] = facts_.undo_.back();
-    const auto entry = facts_.ranges_.find(e);
-    if (earlier)
-      entry->second = *earlier;
-    else
-      facts_.ranges_.erase(entry);
+    facts_.ranges_[e] = earlier;
   }
   facts_.inequalities_.erase(facts_.inequalities_.begin() + static_cast<ptrdiff_t>(inequalities_),
                              facts_.inequalities_.end());
-  ++facts_.version_;
+  facts_.noteChange();
 }
 
-void Facts::declare(Expr var) { ranks_.try_emplace(var, static_cast<uint32_t>(ranks_.size() + 1)); }
+void Facts::noteChange() {
+  ++version_;
+  cache_.clear();
+}
+
+void Facts::declare(Expr var) {
+  if (uint32_t& rank = ranks_[var]; rank == 0)
+    rank = ++declared_;
+}
 
 uint32_t Facts::rank(Expr e) const {
-  if (e->op == Op::Var) {
-    const auto found = ranks_.find(e);
-    return found == ranks_.end() ? 0 : found->second;
-  }
+  if (e->op == Op::Var)
+    return ranks_.at(e);
   uint32_t latest = e->has(kIsStateful) ? UINT32_MAX : 0;
   for (size_t i = 0; i < e->args.size() && latest != UINT32_MAX; ++i)
     latest = std::max(latest, rank(e->args[i]));
@@ -48,12 +50,12 @@ uint32_t Facts::rank(Expr e) const {
 void Facts::restrict(Expr e, Interval range) {
   if (e->has(kIsStateful) || e->op == Op::Const)
     return;
-  const auto [entry, isNew] = ranges_.try_emplace(e, range);
-  undo_.emplace_back(e, isNew ? std::nullopt : std::optional(entry->second));
+  std::optional<Interval>& known = ranges_[e];
+  undo_.emplace_back(e, known);
   // Contradictory facts mean dead code, where the earlier one will do.
-  if (entry->second.overlaps(range))
-    entry->second = entry->second.meet(range);
-  ++version_;
+  if (!known || known->overlaps(range))
+    known = known ? known->meet(range) : range;
+  noteChange();
 }
 
 void Facts::defineLet(Expr var, Expr value) {
@@ -100,7 +102,7 @@ void Facts::assumeAtMost(Expr a, Expr b, int64_t slack) {
                                    : Interval{ceilDiv(excess.constant, -coefficient), kInt64Max});
   } else if (!excess.isConstant()) {
     inequalities_.push_back(std::move(excess));
-    ++version_;
+    noteChange();
   }
 }
 
@@ -157,8 +159,8 @@ std::optional<bool> Facts::decide(Expr condition) {
     return std::nullopt;
   if (condition->op == Op::Const)
     return condition->bits != 0;
-  if (const auto known = ranges_.find(condition); known != ranges_.end())
-    return known->second.lo != 0;
+  if (const std::optional<Interval> known = ranges_.at(condition))
+    return known->lo != 0;
   if (familyOf(condition->op) == OpFamily::Comparison)
     return decideComparison(condition);
   if (familyOf(condition->op) != OpFamily::Logical)

@@ -2,6 +2,7 @@
 
 #include "Arith/Interval.h"
 #include "Arith/Linear.h"
+#include "IR/ExprTable.h"
 
 namespace tirc {
 
@@ -45,6 +46,9 @@ public:
   /// Grows with how late the last variable in `e` was declared. It orders terms the same way on every run.
   [[nodiscard]] uint32_t rank(Expr e) const;
 
+  /// Changes whenever an answer may have.
+  [[nodiscard]] uint64_t version() const { return version_; }
+
 private:
   void accumulate(Expr e, int64_t factor, Linear& sum);
   Interval structuralBounds(Expr e);
@@ -55,16 +59,14 @@ private:
   std::optional<bool> decideComparison(Expr condition);
   void assumeAtMost(Expr a, Expr b, int64_t slack);
 
-  struct Cached {
-    uint64_t version = 0;
-    Interval range;
-  };
+  void noteChange();
 
-  ExprMap<Interval> ranges_;
+  ExprTable<std::optional<Interval>> ranges_;
   std::vector<std::pair<Expr, std::optional<Interval>>> undo_;
   std::vector<Linear> inequalities_; ///< Each is at most 0.
-  VarMap<uint32_t> ranks_;
-  std::unordered_map<Expr, Cached> cache_;
+  ExprTable<uint32_t> ranks_;
+  uint32_t declared_ = 0;
+  ExprTable<Interval> cache_;
   uint64_t version_ = 1;
   bool isRefining_ = false;
 };

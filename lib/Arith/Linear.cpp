@@ -9,6 +9,8 @@ namespace tirc {
 void Linear::add(Expr atom, int64_t coefficient) {
   const auto found = std::ranges::find_if(terms, [&](const Term& term) { return equal(term.atom, atom); });
   if (found == terms.end()) {
+    constexpr size_t kUsualTerms = 6;
+    terms.reserve(kUsualTerms);
     if (coefficient != 0)
       terms.push_back({atom, coefficient});
     return;

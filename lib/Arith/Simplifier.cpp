@@ -26,11 +26,12 @@ void appendFactors(Expr e, std::vector<Expr>& factors) {
 Expr Simplifier::build(Linear sum, DataType type) {
   while (sum.terms.size() > 1 && joinDigits(sum, type)) {
   }
-  if (sum.terms.size() > 1) {
+  const auto rankOf = [&](const Term& term) { return facts.rank(term.atom); };
+  if (!std::ranges::is_sorted(sum.terms, {}, rankOf)) {
     std::vector<std::pair<uint32_t, Term>> ranked;
     ranked.reserve(sum.terms.size());
     for (const Term& term : sum.terms)
-      ranked.emplace_back(facts.rank(term.atom), term);
+      ranked.emplace_back(rankOf(term), term);
     std::ranges::stable_sort(ranked, {}, &std::pair<uint32_t, Term>::first);
     std::ranges::transform(ranked, sum.terms.begin(), &std::pair<uint32_t, Term>::second);
   }
@@ -99,6 +100,21 @@ Expr Simplifier::visit(Expr e) {
     return e;
   if (e->has(kHasEffect | kHasLetExpr) || e->type.isVector())
     return rewriteParts(e);
+  if (e->op == Op::Var || e->has(kIsStateful))
+    return simplifyAnew(e);
+  const auto forgetIfOutdated = [&] {
+    if (std::exchange(resultsVersion_, facts.version()) != facts.version())
+      results_.clear();
+  };
+  forgetIfOutdated();
+  if (const Expr known = results_.at(e))
+    return equal(known, e) ? e : known;
+  const Expr result = simplifyAnew(e);
+  forgetIfOutdated();
+  return results_[e] = result;
+}
+
+Expr Simplifier::simplifyAnew(Expr e) {
   Expr result = nullptr;
   if (isRing(e))
     result = build(facts.linear(rewriteAtoms(e)), e->type);
@@ -136,6 +152,7 @@ Stmt Simplifier::visit(Stmt s) {
     if (!value->isLeaf() && (!isIndex || value->has(kIsStateful | kHasLetExpr)))
       return result;
     replace(s->var(), value);
+    results_.clear();
     return b.nothing();
   }
   case StmtKind::Assert:

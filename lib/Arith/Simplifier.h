@@ -29,6 +29,11 @@ private:
   Linear remainder(const Linear& sum, int64_t divisor, DataType type);
   bool joinDigits(Linear& sum, DataType type);
   Stmt simplifyLoop(Stmt s);
+  Expr simplifyAnew(Expr e);
+
+  /// Unrolled code repeats its indices many times under the same facts.
+  ExprTable<Expr> results_;
+  uint64_t resultsVersion_ = 0;
 };
 
 /// What is true of the shapes of any tensors that a function can be given.

@@ -12,19 +12,31 @@ uint64_t mix(uint64_t hash, uint64_t value) {
   return hash ^ hash >> 29U;
 }
 
+constexpr auto kTraitsOfOperations = [] {
+  std::array<uint32_t, kOperations.size()> table{};
+  for (const auto& [op, name, operands, family] : kOperations) {
+    const auto note = [&, at = static_cast<size_t>(op)](bool holds, uint32_t trait) {
+      table[at] |= holds ? trait : 0U;
+    };
+    note(op == Op::Var, kHasVar);
+    note(op == Op::Load, kHasLoad);
+    note(op == Op::Call, kHasCall);
+    note(op == Op::Let, kHasLetExpr);
+    note(op == Op::AddressOf, kHasAddress);
+    note(family == OpFamily::Matrix, kHasMatrix);
+    note(family == OpFamily::Atomic, kHasAtomic);
+    note(family == OpFamily::Collective, kHasCollective);
+    note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
+    note(isDivision(op) || op == Op::Shl || op == Op::Shr || op == Op::Popcount || op == Op::Clz || op == Op::ByteDot,
+         kHasIntegerEdgeCase);
+  }
+  return table;
+}();
+
 uint32_t ownTraits(const ExprNode& node) {
-  uint32_t traits = 0;
+  uint32_t traits = kTraitsOfOperations[static_cast<size_t>(node.op)];
   const auto note = [&](bool holds, uint32_t trait) { traits |= holds ? trait : 0U; };
-  const OpFamily family = familyOf(node.op);
-  note(node.op == Op::Var, kHasVar);
-  note(node.op == Op::Load, kHasLoad);
-  note(node.op == Op::Call, kHasCall);
-  note(node.op == Op::Let, kHasLetExpr);
-  note(node.op == Op::AddressOf, kHasAddress);
-  note(family == OpFamily::Matrix, kHasMatrix);
-  note(family == OpFamily::Atomic, kHasAtomic);
-  note(family == OpFamily::Collective, kHasCollective);
-  note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
+  note(node.op == Op::Cast && node.args[0]->type.isFloat() && node.type.isInteger(), kHasIntegerEdgeCase);
   note(node.type.isVector(), kHasVector);
   note(node.type.isInteger() && node.type.bits == 64, kHasWideInteger);
   note(node.type.isNumeric() && node.type.bits < 32 && (!node.type.isBool() || node.buffer != nullptr), kHasSmallType);
@@ -138,7 +150,11 @@ Expr Builder::var(std::string_view name, DataType type) {
 Expr Builder::constant(Scalar value) { return finish({.op = Op::Const, .type = value.type, .bits = value.bits}, {}); }
 
 Expr Builder::integer(int64_t value, DataType type) {
-  return broadcast(constant(Scalar::ofInt(type.element(), value)), type.lanes);
+  if (type != kInt32 && type != kInt64)
+    return broadcast(constant(Scalar::ofInt(type.element(), value)), type.lanes);
+  const auto bits = static_cast<uint64_t>(type == kInt32 ? static_cast<int32_t>(value) : value);
+  Expr& recent = recentIntegers_[(bits * 2 + (type == kInt32 ? 1 : 0)) % recentIntegers_.size()];
+  return recent = recent != nullptr && recent->bits == bits && recent->type == type ? recent : constant({type, bits});
 }
 
 Expr Builder::real(double value, DataType type) {

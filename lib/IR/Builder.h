@@ -112,6 +112,7 @@ private:
   SafePoints* safePoints_;
   std::shared_ptr<Arena> arena_;
   Stmt nothing_;
+  std::array<Expr, 127> recentIntegers_{};
 };
 
 /// The type that an operation on these operands gives. Not for those that name their own.

@@ -67,6 +67,7 @@ enum Trait : uint32_t {
   // Of expressions too.
   kHasAddress = 1U << 27U,
   kHasMatrix = 1U << 28U,
+  kHasIntegerEdgeCase = 1U << 29U, ///< An integer result that SPIR-V does not give as it is.
 
   kHasEffect = kHasAtomic | kHasCall | kHasMatrix,
   /// The value depends on when, or with which other threads, it is evaluated.

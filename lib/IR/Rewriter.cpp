@@ -103,8 +103,8 @@ Expr Rewriter::rewriteGuarded(Expr e) {
 
 Expr Rewriter::rewriteParts(Expr e) {
   if (e->op == Op::Var) {
-    const auto found = vars_.find(e);
-    return found == vars_.end() ? e : found->second;
+    const Expr* found = vars_.find(e);
+    return found != nullptr ? *found : e;
   }
   if (e->args.empty() && e->buffer == nullptr)
     return e;
@@ -145,8 +145,8 @@ Stmt Rewriter::rewriteParts(Stmt s) {
 }
 
 const Buffer* Rewriter::replacementOf(const Buffer* buffer) const {
-  if (buffer == nullptr)
-    return nullptr;
+  if (buffer == nullptr || buffers_.empty())
+    return buffer;
   const auto found = buffers_.find(buffer);
   return found == buffers_.end() ? buffer : found->second;
 }

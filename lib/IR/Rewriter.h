@@ -1,6 +1,7 @@
 #pragma once
 
 #include "IR/Builder.h"
+#include "IR/ExprTable.h"
 
 namespace tirc {
 
@@ -48,7 +49,7 @@ private:
   Stmt rewriteWhile(Stmt s);
 
   uint32_t concerns_;
-  VarMap<Expr> vars_;
+  ExprTable<Expr> vars_;
   std::unordered_map<const Buffer*, const Buffer*> buffers_;
   std::vector<Stmt> pending_;
 };

@@ -16,6 +16,11 @@ constexpr std::array<std::string_view, 30> kKeywords{
     "elif", "else",     "except", "finally", "for",   "from",   "global", "if",       "import", "in",
     "is",   "nonlocal", "or",     "pass",    "raise", "return", "try",    "while",    "with",   "yield"};
 
+bool isKeyword(std::string_view name) {
+  return name.size() > 1 &&
+         std::ranges::any_of(kKeywords, [&](std::string_view word) { return word[0] == name[0] && word == name; });
+}
+
 int precedenceOf(std::string_view symbol) {
   switch (symbol.empty() || symbol.size() > 3 ? '\0' : symbol[0]) {
   case 'o': return symbol == "or" ? 1 : 0;
@@ -62,19 +67,13 @@ private:
   int outer_;
 };
 
-bool ExpressionParser::accept(std::string_view text) {
-  const bool found = isAt(text);
-  at_ += found ? 1 : 0;
-  return found;
-}
-
 void ExpressionParser::expect(std::string_view text) {
   if (!accept(text))
     unexpected(fmt::format("'{}'", text));
 }
 
 const Token& ExpressionParser::expectName() {
-  if (peek().kind != TokenKind::Name || std::ranges::binary_search(kKeywords, peek().text))
+  if (peek().kind != TokenKind::Name || isKeyword(peek().text))
     unexpected("a name");
   return next();
 }
@@ -95,6 +94,8 @@ void ExpressionParser::unexpected(std::string_view wanted) const {
 
 const Syntax* ExpressionParser::node(SyntaxKind kind, Location where, std::string_view text,
                                      std::span<const Syntax* const> parts) {
+  if (safePoints_ != nullptr)
+    safePoints_->tick();
   return arena_.make(Syntax{kind, where, text, arena_.copy(parts)});
 }
 
@@ -112,7 +113,12 @@ const Syntax* ExpressionParser::listOf(Reader reader) {
   return node(SyntaxKind::Tuple, first->location, {}, items);
 }
 
-ExpressionParser::Parts ExpressionParser::itemsUntil(std::string_view closing, Reader reader, Parts items) {
+ExpressionParser::Parts ExpressionParser::itemsUntil(std::string_view closing, Reader reader, const Syntax* first) {
+  constexpr size_t kUsualItems = 6;
+  Parts items;
+  items.reserve(kUsualItems);
+  if (first != nullptr)
+    items.push_back(first);
   while (!isAt(closing)) {
     items.push_back((this->*reader)());
     if (!accept(","))
@@ -195,7 +201,7 @@ const Syntax* ExpressionParser::postfix() {
       value = node(SyntaxKind::Attribute, value->location, expectName().text, {&value, 1});
     } else if (accept("(")) {
       nested.deepen();
-      value = node(SyntaxKind::Call, value->location, {}, itemsUntil(")", &ExpressionParser::argument, {value}));
+      value = node(SyntaxKind::Call, value->location, {}, itemsUntil(")", &ExpressionParser::argument, value));
     } else if (accept("[")) {
       nested.deepen();
       const std::array parts{value, listOf(&ExpressionParser::subscriptItem)};
@@ -240,7 +246,7 @@ const Syntax* ExpressionParser::dict(const Token& opening) {
 
 const Syntax* ExpressionParser::atom() {
   const Token& token = peek();
-  if (token.kind == TokenKind::Name && !std::ranges::binary_search(kKeywords, token.text))
+  if (token.kind == TokenKind::Name && !isKeyword(token.text))
     return node(SyntaxKind::Name, next());
   if (token.kind == TokenKind::Number)
     return node(SyntaxKind::Number, next());

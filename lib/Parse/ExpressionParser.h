@@ -8,7 +8,8 @@ namespace tirc {
 /// Reads Python expressions from a list of tokens.
 class ExpressionParser {
 public:
-  ExpressionParser(std::vector<Token> tokens, Arena& arena) : arena_(arena), tokens_(std::move(tokens)) {}
+  ExpressionParser(std::vector<Token> tokens, Arena& arena, SafePoints* safePoints = nullptr)
+      : arena_(arena), tokens_(std::move(tokens)), safePoints_(safePoints) {}
 
   const Syntax* expression();
   /// One expression, or a tuple of them without brackets.
@@ -21,7 +22,11 @@ protected:
   [[nodiscard]] const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
   [[nodiscard]] bool isAt(std::string_view text) const { return peek().text == text; }
   const Token& next() { return tokens_[at_ + 1 < tokens_.size() ? at_++ : at_]; }
-  bool accept(std::string_view text);
+  bool accept(std::string_view text) {
+    const bool found = isAt(text);
+    at_ += found ? 1 : 0;
+    return found;
+  }
   void expect(std::string_view text);
   const Token& expectName();
   [[noreturn]] void unexpected(std::string_view wanted) const;
@@ -39,7 +44,7 @@ private:
   using Reader = const Syntax* (ExpressionParser::*)();
 
   const Syntax* listOf(Reader reader);
-  Parts itemsUntil(std::string_view closing, Reader reader, Parts items = {});
+  Parts itemsUntil(std::string_view closing, Reader reader, const Syntax* first = nullptr);
   const Syntax* binary(int leastPrecedence);
   const Syntax* unary();
   const Syntax* postfix();
@@ -50,6 +55,7 @@ private:
   const Syntax* subscriptItem();
 
   std::vector<Token> tokens_;
+  SafePoints* safePoints_;
 };
 
 bool isComparison(std::string_view symbol);

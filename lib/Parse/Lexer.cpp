@@ -24,10 +24,13 @@ class Lexer {
 public:
   explicit Lexer(std::string_view text) : text_(text) { tokens_.reserve(text.size() / 4); }
 
-  std::vector<Token> run() {
+  std::vector<Token> run(SafePoints* safePoints) {
     readIndent();
-    while (at_ < text_.size())
+    while (at_ < text_.size()) {
       readNext();
+      if (safePoints != nullptr)
+        safePoints->tick();
+    }
     if (!brackets_.empty())
       fail(brackets_.back().location, "this '{}' is never closed", brackets_.back().text);
     endLogicalLine();
@@ -176,7 +179,7 @@ private:
 
 } // namespace
 
-std::vector<Token> tokenize(std::string_view text) { return Lexer(text).run(); }
+std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints) { return Lexer(text).run(safePoints); }
 
 std::string unquote(std::string_view literal) {
   const size_t open = literal.find_first_of("\"'");

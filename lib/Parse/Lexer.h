@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Support/SafePoints.h"
 #include "tirc/Error.h"
 
 #include <string_view>
@@ -19,7 +20,7 @@ struct Token {
 };
 
 /// Splits Python text into tokens. Every logical line ends in a Newline, and the list in an End.
-std::vector<Token> tokenize(std::string_view text);
+std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints = nullptr);
 
 /// The value of a String token.
 std::string unquote(std::string_view literal);

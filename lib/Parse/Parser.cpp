@@ -40,7 +40,7 @@ Module parse(std::string_view bytes, std::string name, SafePoints* safePoints) {
     source->text = decodeText(bytes);
     Arena syntaxArena;
     Builder builder(safePoints);
-    const Script script = parseScript(source->text, syntaxArena);
+    const Script script = parseScript(source->text, syntaxArena, safePoints);
     Module module = Translator(script, syntaxArena, builder).translate();
     module.source = source;
     module.arenas = {builder.arena()};
@@ -49,6 +49,8 @@ Module parse(std::string_view bytes, std::string name, SafePoints* safePoints) {
         source->functions.emplace(definition->location.line, definition->text);
     for (Function& function : module.functions)
       assignScopes(builder, function);
+    if (safePoints != nullptr)
+      safePoints->reach();
     verify(module);
     return module;
   } catch (Error& error) {

@@ -47,7 +47,9 @@ private:
       const Syntax* value = expressionList();
       expectLineEnd();
       return value;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error.kind == Error::Kind::Cancelled)
+        throw;
       at_ = start;
       skipLine();
       return nullptr;
@@ -283,6 +285,8 @@ private:
 
 } // namespace
 
-Script parseScript(std::string_view text, Arena& arena) { return ScriptParser(tokenize(text), arena).run(); }
+Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints) {
+  return ScriptParser(tokenize(text, safePoints), arena, safePoints).run();
+}
 
 } // namespace tirc

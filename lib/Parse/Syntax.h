@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Support/Arena.h"
+#include "Support/SafePoints.h"
 #include "tirc/Error.h"
 
 #include <unordered_map>
@@ -72,7 +73,7 @@ struct Script {
 };
 
 /// The result points into `text` and `arena`.
-Script parseScript(std::string_view text, Arena& arena);
+Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints);
 
 /// Reads an expression that stood in quotes at `where`.
 const Syntax* parseQuotedExpression(std::string_view text, Location where, Arena& arena);

@@ -60,6 +60,7 @@ Expr Translator::newUnbound(std::string_view name, DataType type) {
 Value Translator::evaluate(const Syntax& e) {
   if (expansionDepth_ > 0 && ++expandedNodes_ > kLargestExpression / 4)
     fail(e.location, "macros and constants expand past the limit of {} instructions", kMaxInstructions);
+  b.tick();
   Value value = evaluateKind(e);
   value.location = e.location;
   if (value.is(Kind::Expression) && (value.expr->size > kLargestExpression || value.expr->depth > 8 * kMaxNesting))

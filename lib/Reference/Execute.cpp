@@ -140,6 +140,10 @@ void Machine::call(const Function& callee, Exprs arguments, const Threads& threa
   if (!callee.sizes.empty() && !givesSizes)
     fail(location_, "this call does not say what size '{}' of '{}' is; make it a parameter", callee.sizes[0]->name,
          callee.name);
+  // A kernel's parameters may be its host's own variables, which must keep their values.
+  std::vector<Datum> callersOwn;
+  for (const Parameter& parameter : group_ == nullptr ? callee.parameters : std::span<const Parameter>())
+    callersOwn.push_back(slot(*threads[0], parameter.var));
   for (Thread* thread : threads) {
     std::vector<Datum> values;
     for (size_t i = 0; i < callee.parameters.size(); ++i)
@@ -160,6 +164,8 @@ void Machine::call(const Function& callee, Exprs arguments, const Threads& threa
     execute(callee.body, threads);
   for (Thread* thread : threads)
     thread->state = State::Running;
+  for (size_t i = 0; i < callersOwn.size(); ++i)
+    slot(*threads[0], callee.parameters[i].var) = callersOwn[i];
   function_ = caller;
   active_ = active;
   location_ = where;

@@ -13,7 +13,8 @@ namespace {
 class Definer : public FactRewriter {
 public:
   explicit Definer(PassContext& context)
-      : FactRewriter(context.b), fastMath_(context.fastMath), hasDot_(context.target.has(Feature::IntegerDot)) {}
+      : FactRewriter(context.b, kHasIntegerEdgeCase), fastMath_(context.fastMath),
+        hasDot_(context.target.has(Feature::IntegerDot)) {}
 
 private:
   /// The host works out a launch's extents, and nothing may stand between a kernel's axes.

@@ -5,6 +5,17 @@
 namespace tirc {
 namespace {
 
+template <typename F> void forEachWrite(Stmt root, const F& visit) {
+  const auto visitOwn = [&](Stmt s) {
+    for (const Expr e : s->exprs)
+      if (e->has(kHasEffect | kHasAddress))
+        forEachAccess(e, [&](const Access& access) { access.writes ? visit(access.buffer) : void(); });
+    if (s->kind == StmtKind::Store)
+      visit(s->buffer);
+  };
+  forEachStmt(root, visitOwn, kHasStore | kHasEffect | kHasAddress);
+}
+
 /// Makes the same walk twice. The first finds which expressions are met again while their value still holds; the
 /// second binds those to variables.
 class Eliminator : public Rewriter {
@@ -12,9 +23,7 @@ public:
   /// With `loadsOnly`, index arithmetic is left in place, where later passes can still see its alignment.
   Eliminator(Builder& builder, const Function& kernel, bool loadsOnly)
       : Rewriter(builder), noAlias_(kernel.noAlias), loadsOnly_(loadsOnly) {
-    forEachAccess(kernel.body, [&](const Access& access) {
-      access.writes ? void(everWritten_.insert(storageOf(access.buffer))) : void();
-    });
+    forEachWrite(kernel.body, [&](const Buffer* buffer) { everWritten_.insert(storageOf(buffer)); });
   }
 
   Stmt run(Stmt body) {
@@ -28,9 +37,9 @@ public:
 
 private:
   struct Available {
-    size_t number; ///< Its place in the walk.
-    uint64_t time;
-    Expr var = nullptr;
+    size_t number = 0; ///< Its place in the walk.
+    uint64_t time = 0;
+    Expr var = nullptr; ///< Null once it is out of scope.
   };
 
   /// Global buffers that may overlap count as one.
@@ -43,9 +52,7 @@ private:
       lastBarrier_ = ++time_;
     if (s->has(kHasCall))
       lastCall_ = ++time_;
-    forEachAccess(s, [&](const Access& access) {
-      access.writes ? void(lastWrite_[storageOf(access.buffer)] = ++time_) : void();
-    });
+    forEachWrite(s, [&](const Buffer* buffer) { lastWrite_[storageOf(buffer)] = ++time_; });
   }
 
   bool stillHolds(Expr e, uint64_t since) {
@@ -65,13 +72,22 @@ private:
     const size_t mark = scope_.size();
     const Stmt result = rewrite(s);
     for (; scope_.size() > mark; scope_.pop_back())
-      available_.erase(scope_.back());
+      available_[scope_.back()].var = nullptr;
     return result;
   }
 
   Expr visitOperands(Expr e) {
-    if (!isGuardedOperand(e, 1))
+    if (!isGuardedOperand(e, 1) && isBinding_)
       return rewriteParts(e);
+    if (!isBinding_) { // The first walk changes nothing.
+      const bool outer = isGuarded_;
+      for (size_t i = 0; i < e->args.size(); ++i) {
+        isGuarded_ = outer || isGuardedOperand(e, i);
+        visit(e->args[i]);
+      }
+      isGuarded_ = outer;
+      return e;
+    }
     std::vector<Expr> args{rewrite(e->args[0])};
     const bool outer = std::exchange(isGuarded_, true);
     for (const Expr arm : e->args.subspan(1))
@@ -83,13 +99,14 @@ private:
   Expr visit(Expr e) override {
     if (e->isLeaf() || e->has(kHasLetExpr) || (loadsOnly_ && !e->has(kHasLoad)))
       return e;
+    b.tick();
     // A small value just loaded from a buffer may exist only to be converted.
     const bool isHoldable = e->op != Op::Load || e->type.bits >= 32;
     if (!isHoldable || e->has(kHasEffect | kHasCollective) || (hasEffects_ && e->has(kHasLoad)) || e->type.isHandle())
       return visitOperands(e);
-    if (const auto found = available_.find(e); found != available_.end() && stillHolds(e, found->second.time)) {
-      isReused_[found->second.number] = true;
-      return isBinding_ ? found->second.var : e;
+    if (const Available found = available_.at(e); found.var != nullptr && stillHolds(e, found.time)) {
+      isReused_[found.number] = true;
+      return isBinding_ ? found.var : e;
     }
     Expr result = visitOperands(e);
     if (isFrozen_ || (isGuarded_ && !e->isSpeculatable()))
@@ -99,7 +116,7 @@ private:
       isReused_.push_back(false);
     else if (isReused_[number])
       result = bind(result, "common");
-    available_.insert_or_assign(e, Available{number, time_, result});
+    available_[e] = {number, time_, result};
     scope_.push_back(e);
     return result;
   }
@@ -117,9 +134,8 @@ private:
     // Nothing may be bound ahead of a condition that is tested again, or between a kernel's axes.
     isFrozen_ = s->kind == StmtKind::While || s->isThreadLoop();
     hasEffects_ = std::ranges::any_of(s->exprs, [](Expr e) { return e->has(kHasEffect); });
-    std::vector<Expr> exprs;
-    for (const Expr e : s->exprs)
-      exprs.push_back(rewrite(e));
+    std::vector<Expr> exprs(s->exprs.size());
+    std::ranges::transform(s->exprs, exprs.begin(), [&](Expr e) { return rewrite(e); });
     if (s->kind != StmtKind::If || hasEffects_)
       noteWrites(s);
     std::vector<Stmt> children;
@@ -134,7 +150,7 @@ private:
   bool isGuarded_ = false;
   bool isFrozen_ = false;
   bool hasEffects_ = false;
-  ExprMap<Available> available_;
+  ExprTable<Available> available_;
   std::vector<Expr> scope_;
   std::vector<bool> isReused_;
   size_t next_ = 0;
