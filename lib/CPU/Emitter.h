@@ -78,8 +78,8 @@ private:
   void narrow(Expr condition, bool holds, Label none);
   void narrow(const Value& condition, bool holds, Label none);
   /// Narrows by the parts that are cheap alone. Gives a mask of the rest, joined with `pending`, to narrow by once.
- Register narrowOrTest(Expr condition, bool holds, Label none, Register pending);
- void enter(Label end);
+  Register narrowOrTest(Expr condition, bool holds, Label none, Register pending);
+  void enter(Label end);
   void leave();
   void branch(Expr condition, const std::function<void()>& thenCase, const std::function<void()>& otherwise);
   void emitLoop(Stmt s);

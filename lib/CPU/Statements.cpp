@@ -58,7 +58,8 @@ Register Emitter::narrowOrTest(Expr condition, bool holds, Label none, Register 
     const std::array sides{emit(condition->args[0]), emit(condition->args[1])};
     const size_t run = condition->op == Op::Lt ? 0 : 1;
     if (sides[run].stride == 1 && sides[run].vector == kNoRegister && sides[1 - run].isUniform()) {
-      control(Opcode::Limit, none, holds == (run == 0) ? 0 : 1, materialize({sides[run].scalar}), materialize(sides[1 - run]));
+      control(Opcode::Limit, none, holds == (run == 0) ? 0 : 1, materialize({sides[run].scalar}),
+              materialize(sides[1 - run]));
       return pending;
     }
     test = compute(condition->op, kInt32, kBool, {materialize(sides[0]), materialize(sides[1])});

@@ -5,8 +5,8 @@
 
 #include "Support/Operation.h"
 
-#include <vector>
 #include <bit>
+#include <vector>
 
 namespace tirc::cpu {
 

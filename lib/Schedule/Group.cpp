@@ -126,9 +126,7 @@ private:
       const auto value = std::ranges::find(values_, access.buffer, &RowValue::buffer);
       matches &= value != values_.end();
       for (size_t i = 0; matches && i < access.indices.size(); ++i) {
-        const Expr index = access.indices[i]->op == Op::Cast && access.indices[i]->type.bits >= 32
-                               ? access.indices[i]->args[0]
-                               : access.indices[i];
+        const Expr index = withoutIndexCast(access.indices[i]);
         const auto dim = std::ranges::find(stage.parallel, index, &Dim::var);
         const auto row = static_cast<size_t>(value->positions[i]);
         if (value->positions[i] < 0)

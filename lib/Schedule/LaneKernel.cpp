@@ -22,11 +22,12 @@ public:
   Stmt write() {
     std::vector<Stmt> code;
     const Buffer* sums = shape_.staged != 0 ? multiplyPanels(code) : nullptr;
-    const ExprMap<const Buffer*> turned = sums == nullptr && shape_.y.runs > 1 ? turnLoads(code) : ExprMap<const Buffer*>();
- code.push_back(inColumns(overRows([&](Expr row) {
- const auto fromTile = [&](Expr e) { return turned.contains(e) ? b.load(turned.at(e), {lane_, row}) : e; };
- return mapExprs(b, writeSteps(sums != nullptr ? b.load(sums, {row}) : nullptr), fromTile, kHasLoad);
- })));
+    const ExprMap<const Buffer*> turned =
+        sums == nullptr && shape_.y.runs > 1 ? turnLoads(code) : ExprMap<const Buffer*>();
+    code.push_back(inColumns(overRows([&](Expr row) {
+      const auto fromTile = [&](Expr e) { return turned.contains(e) ? b.load(turned.at(e), {lane_, row}) : e; };
+      return mapExprs(b, writeSteps(sums != nullptr ? b.load(sums, {row}) : nullptr), fromTile, kHasLoad);
+    })));
     Rewriter binder(b);
     x_.bind(b, binder, column_);
     others_.bind(b, binder, blocks_[2]);
@@ -57,17 +58,21 @@ private:
       for (size_t i = 0; i < e->args.size() && !isGuardedOperand(e, i); ++i)
         self(self, e->args[i]);
       const int64_t bytes = (std::ssize(tiles) + 1) * shape_.x.threads * (shape_.y.runs + 1) * 8;
-      if (e->op != Op::Load || e->type.isVector() || !runsAlong(e->args, y_.dims.back().var) || !usesVar(e, x_.dims.back().var) || written.contains(e->buffer->data) ||
-          std::ranges::any_of(e->args, [](Expr index) { return index->has(kIsStateful); }) || tiles.contains(e) || bytes > context_.pass.target.maxSharedBytes)
+      if (e->op != Op::Load || e->type.isVector() || !runsAlong(e->args, y_.dims.back().var) ||
+          !usesVar(e, x_.dims.back().var) || written.contains(e->buffer->data) ||
+          std::ranges::any_of(e->args, [](Expr index) { return index->has(kIsStateful); }) || tiles.contains(e) ||
+          bytes > context_.pass.target.maxSharedBytes)
         return;
       // An odd pitch spreads a column over the cache's sets. The view keeps it from being compacted away.
-      const Buffer* tile = tiles[e] = b.newBuffer("tile", e->type, Scope::Shared, {b.integer(shape_.x.threads), b.integer(shape_.y.runs + 1)});
+      const Buffer* tile = tiles[e] =
+          b.newBuffer("tile", e->type, Scope::Shared, {b.integer(shape_.x.threads), b.integer(shape_.y.runs + 1)});
       const Expr column = b.var("column", kInt32);
       const Expr firstColumn = b.mul(blocks_[0], shape_.x.threads);
       Rewriter binder(b);
       x_.bind(b, binder, b.add(firstColumn, column));
       y_.bind(b, binder, b.add(firstRow_, lane_));
-      const Stmt fill = b.forLoop(column, b.binary(Op::Min, b.sub(x_.extent, firstColumn), shape_.x.threads), b.store(tile, {column, lane_}, binder.rewrite(e)));
+      const Stmt fill = b.forLoop(column, b.binary(Op::Min, b.sub(x_.extent, firstColumn), shape_.x.threads),
+                                  b.store(tile, {column, lane_}, binder.rewrite(e)));
       code.insert(code.end(), {b.alloc(tile), b.view(b.buffer(*tile)), b.ifThen(b.lt(lane_, rowCount_), fill)});
     };
     if (body->kind == StmtKind::Store && shape_.y.runs <= shape_.x.threads)

@@ -28,10 +28,10 @@ Expr wordOf(Context& context, Expr byte, Expr step, Expr group) {
   Builder& b = context.b;
   const DataType type{byte->type.kind, 32};
   if (readsWords(byte, step)) {
-    std::vector<Expr> shape(byte->buffer->shape.begin(), byte->buffer->shape.end());
-    shape.back() = b.floorDiv(shape.back(), kBytes);
-    std::vector<Expr> indices(byte->args.begin(), byte->args.end());
-    indices.back() = group;
+    std::vector<Expr> shape(byte->buffer->shape.begin(), byte->buffer->shape.end() - 1);
+    shape.push_back(b.floorDiv(byte->buffer->shape.back(), kBytes));
+    std::vector<Expr> indices(byte->args.begin(), byte->args.end() - 1);
+    indices.push_back(group);
     return b.load(
         context.newViews.emplace_back(b.buffer({byte->buffer->name, byte->buffer->data, type, Scope::Global, shape})),
         indices);

@@ -87,7 +87,7 @@ std::optional<std::vector<int>> asPermutation(Exprs indices, const Dims& dims) {
   std::vector<int> positions;
   size_t used = 0;
   for (const Expr index : indices) {
-    const Expr var = index->op == Op::Cast && index->type.bits >= 32 ? index->args[0] : index;
+    const Expr var = withoutIndexCast(index);
     const auto position = static_cast<int>(std::ranges::find(dims, var, &Dim::var) - dims.begin());
     const bool isDim = position < std::ssize(dims);
     if (isDim ? std::ranges::count(positions, position) != 0 : !isConstant(index, 0))

@@ -74,6 +74,10 @@ Stmt loopsAround(Builder& b, const Dims& dims, Stmt body);
 int64_t pointCount(const Dims& dims, int64_t symbolic);
 bool areConstant(const Dims& dims);
 
+/// An index without a cast to 32 bits or more, which leaves a loop's variable as it is.
+inline Expr withoutIndexCast(Expr index) {
+  return index->op == Op::Cast && index->type.bits >= 32 ? index->args[0] : index;
+}
 /// For each index, the position in `dims` of the variable that it is, or -1 for a constant 0. Nothing unless each of
 /// `dims` appears exactly once.
 std::optional<std::vector<int>> asPermutation(Exprs indices, const Dims& dims);

@@ -1,338 +1,67 @@
-#include "Schedule/TileShape.h"
-
 #include "IR/Walk.h"
-#include "Schedule/Pattern.h"
-
-#include <bit>
-#include <numeric>
+#include "Schedule/ShapeChooser.h"
 
 namespace tirc::scheduling {
-namespace {
-
-constexpr int64_t kSymbolicExtent = 1 << 12;
-
-int64_t atMostNeeded(int64_t wanted, int64_t needed) {
-  return std::min(wanted,
-                  static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(needed, 1, wanted)))));
-}
 
 bool variesAlong(Expr e, const TileAxis& axis) {
   return std::ranges::any_of(axis.dims, [&](const Dim& dim) { return usesVar(e, dim.var); });
 }
 
-class ShapeChooser {
-public:
-  ShapeChooser(Context& context, const Group& group, Knobs& knobs)
-      : context_(context), target_(context.pass.target), group_(group), knobs_(knobs), code_(group.effects(context.b)),
-        isSoftware_(target_.hardware == Hardware::Software) {
-    shape_.others = group.rows;
-  }
-
-  TileShape choose() {
-    const Step& first = group_.steps[0];
-    const auto contraction =
-        first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
-    if (target_.hardware == Hardware::Cpu) {
-      if (!group_.rows.empty() &&
-          !(first.reduction && contraction && choosePanels(*contraction, first.reduction->parts[0])))
-        chooseLanes();
-      return shape_;
-    }
-    if (first.reduction && contraction)
-      chooseForContraction(*contraction, first.reduction->parts[0]);
-    else if (!group_.rows.empty())
-      chooseForMap();
-    if (first.reduction) {
-      const Dim& inner = first.columns.back();
-      const int64_t cacheLine = isSoftware_ && !contraction ? 16 : 1;
-      const int64_t usual = dividingWidth(inner.extent, std::max(naturalWidth(code_, inner.var), cacheLine));
-      shape_.unrolled = knobs_.choose("unrolled_steps", usual,
-                                      powersOfTwo(1, dividingWidth(inner.extent, std::max<int64_t>(usual, 16))));
-    }
+TileShape ShapeChooser::choose() {
+  const Step& first = group_.steps[0];
+  const auto contraction =
+      first.reduction ? findContraction(group_.rows, first.columns, *first.reduction) : std::nullopt;
+  if (target_.hardware == Hardware::Cpu) {
+    if (!group_.rows.empty() &&
+        !(first.reduction && contraction && choosePanels(*contraction, first.reduction->parts[0])))
+      chooseLanes();
     return shape_;
   }
-
-private:
-  Dims take(Expr var) {
-    const auto found = std::ranges::find(shape_.others, var, &Dim::var);
-    Dims taken{*found};
-    shape_.others.erase(found);
-    return taken;
+  if (first.reduction && contraction)
+    chooseForContraction(*contraction, first.reduction->parts[0]);
+  else if (!group_.rows.empty())
+    chooseForMap();
+  if (first.reduction) {
+    const Dim& inner = first.columns.back();
+    const int64_t cacheLine = isSoftware_ && !contraction ? 16 : 1;
+    const int64_t usual = dividingWidth(inner.extent, std::max(naturalWidth(code_, inner.var), cacheLine));
+    shape_.unrolled = knobs_.choose("unrolled_steps", usual,
+                                    powersOfTwo(1, dividingWidth(inner.extent, std::max<int64_t>(usual, 16))));
   }
+  return shape_;
+}
 
-  /// Fuses the loops just outside an axis into it, for as long as `wants` one more.
-  template <typename F> void widen(TileAxis& axis, const F& wants) {
-    for (auto outer = std::ranges::find(group_.rows, axis.dims[0].var, &Dim::var); outer != group_.rows.begin();) {
-      --outer;
-      if (std::ranges::count(shape_.others, outer->var, &Dim::var) == 0 || !wants(*outer))
-        return;
-      axis.dims = joined(take(outer->var), axis.dims);
-    }
-  }
+Dims ShapeChooser::take(Expr var) {
+  const auto found = std::ranges::find(shape_.others, var, &Dim::var);
+  Dims taken{*found};
+  shape_.others.erase(found);
+  return taken;
+}
 
-  static int64_t lengthOf(const TileAxis& axis) { return pointCount(axis.dims, kSymbolicExtent); }
+bool ShapeChooser::areContiguous(const Dims& dims) {
+  size_t unexplained = 0;
+  const std::vector<Expr> vars = varsOf(dims);
+  forEachExpr(code_, [&](Expr e) { unexplained += static_cast<size_t>(std::ranges::count(vars, e)); });
+  forEachAccess(code_, [&](const Access& access) {
+    if (access.indices.size() >= dims.size() && access.buffer->strides.empty() &&
+        std::ranges::equal(access.indices.last(dims.size()), vars) &&
+        std::ranges::equal(access.buffer->shape.last(dims.size()), dims, StructuralEqual(), {}, &Dim::extent))
+      unexplained -= dims.size();
+  });
+  return unexplained == 0;
+}
 
-  /// Whether `dims` are used only as the trailing indices of buffers that they span, so that fusing them is free.
-  bool areContiguous(const Dims& dims) {
-    size_t unexplained = 0;
-    const std::vector<Expr> vars = varsOf(dims);
-    forEachExpr(code_, [&](Expr e) { unexplained += static_cast<size_t>(std::ranges::count(vars, e)); });
-    forEachAccess(code_, [&](const Access& access) {
-      if (access.indices.size() >= dims.size() && access.buffer->strides.empty() &&
-          std::ranges::equal(access.indices.last(dims.size()), vars) &&
-          std::ranges::equal(access.buffer->shape.last(dims.size()), dims, StructuralEqual(), {}, &Dim::extent))
-        unexplained -= dims.size();
-    });
-    return unexplained == 0;
-  }
-
-  /// A loop other than x, with a multiple of `unit` trips, that some load of the whole tile runs along.
- Expr findTransposedLoop(Expr x, int64_t unit = 4) {
-    Expr found = nullptr;
-    forEachAccess(code_, [&](const Access& access) {
-      if (access.writes || runsAlong(access.indices, x) ||
-          std::ranges::none_of(access.indices, [&](Expr index) { return usesVar(index, x); }))
-        return;
-      for (const Dim& dim : shape_.others)
-        found = runsAlong(access.indices, dim.var) && dividingWidth(dim.extent, unit) == unit ? dim.var : found;
-    });
-    return found;
-  }
-
-  /// A loop along which neighbouring points read some of the same elements.
-  Expr findStencilLoop() {
-    std::vector<Access> loads;
-    forEachAccess(code_,
-                  [&](const Access& access) { access.writes || loads.size() > 64 ? void() : loads.push_back(access); });
-    for (size_t d = shape_.others.size(); d-- > 0;) {
-      const Expr var = shape_.others[d].var;
-      for (const Access& load : loads) {
-        for (size_t i = 0; i < load.indices.size(); ++i) {
-          const auto slides = [&](const Dim& column) { return usesVar(load.indices[i], column.var); };
-          const auto isNeighbour = [&](const Access& other) {
-            return other.buffer == load.buffer && usesVar(other.indices[i], var) &&
-                   !equal(other.indices[i], load.indices[i]);
-          };
-          if (usesVar(load.indices[i], var) && !load.indices[i]->has(kHasLoad) &&
-              (std::ranges::any_of(group_.steps[0].columns, slides) || std::ranges::any_of(loads, isNeighbour)))
-            return var;
-        }
-      }
-    }
-    return nullptr;
-  }
-
-  void chooseThreads(int64_t usualX, int64_t usualY) {
-    TileAxis& x = shape_.x;
-    TileAxis& y = shape_.y;
-    const int64_t mostX = std::min({target_.maxThreads, target_.maxThreadsX, int64_t{256}});
-    x.threads = knobs_.choose("threads_x", atMostNeeded(std::min(usualX, mostX), ceilDiv(lengthOf(x), x.perThread())),
-                              powersOfTwo(4, mostX));
-    const int64_t mostY =
-        y.dims.empty() ? 1 : std::min(std::min<int64_t>(target_.maxThreads, 256) / x.threads, target_.maxThreadsY);
-    y.threads = knobs_.choose("threads_y", atMostNeeded(std::min(usualY, mostY), ceilDiv(lengthOf(y), y.perThread())),
-                              powersOfTwo(1, mostY));
-  }
-
-  void chooseForMap() {
-    TileAxis& x = shape_.x;
-    TileAxis& y = shape_.y;
-    const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
-    x.dims = take(along);
-    const bool hasColumns = std::ranges::any_of(
-        group_.steps, [](const Step& step) { return pointCount(step.columns, kSymbolicExtent) > 32; });
-    const bool isLight = !code_->has(kHasLoop) && !hasColumns && code_->size < 2048;
-    const Expr transposed = isLight ? findTransposedLoop(along) : nullptr;
-    const Expr second = transposed != nullptr ? transposed : isLight ? findStencilLoop() : nullptr;
-    if (second != nullptr)
-      y.dims = take(second);
-    const int64_t threads = isSoftware_ ? 8 : target_.hardware == Hardware::Mobile ? 64 : 128;
-    widen(x, [&](const Dim& outer) {
-      return lengthOf(x) < threads * (isSoftware_ ? 4 : 2) || areContiguous(joined({outer}, x.dims));
-    });
-
-    const int64_t divisor = dividingWidth(
-        areContiguous(x.dims) && areConstant(x.dims) ? context_.b.integer(lengthOf(x), kInt64) : x.dims.back().extent,
-        8);
-    // A CPU must use each cache line whole before a large stride evicts it.
-    const bool fillsCacheLines = isSoftware_ && transposed != nullptr;
-    const bool hasWork = pointCount(group_.rows, kSymbolicExtent) >= threads * 16;
-    x.width = knobs_.choose(
-        "width_x", isLight && hasWork ? std::min<int64_t>(divisor, isSoftware_ && transposed == nullptr ? 8 : 4) : 1,
-        powersOfTwo(1, code_->has(kHasLoop) ? 1 : divisor));
-    if (second != nullptr)
-      y.width = knobs_.choose("width_y", hasWork ? dividingWidth(y.dims[0].extent, fillsCacheLines ? 16 : 4) : 1,
-                              powersOfTwo(1, dividingWidth(y.dims[0].extent, 16)));
-    const int64_t alongX = second != nullptr && !isSoftware_ ? (transposed != nullptr ? 8 : 32) : threads;
-    chooseThreads(fillsCacheLines ? 4 : alongX, fillsCacheLines ? 16 : threads / alongX);
-    // Starting a workgroup costs a software driver as much as many elements do.
-    const int64_t tiles = ceilDiv(lengthOf(x), x.perGroup());
-    const int64_t usual = !isLight || fillsCacheLines ? 1 : isSoftware_ ? 32 : x.width == 1 ? 4 : 1;
-    const int64_t groups = ceilDiv(tiles, knobs_.choose("repeats", usual, powersOfTwo(1, 64)));
-    shape_.repeats = ceilDiv(tiles, std::max<int64_t>(groups, 1));
-  }
-
-  /// On a software driver a load that differs between threads is a gather, which costs many multiply-adds, while a
-  /// load that they share is cheap. So one subgroup lies along x, and each thread takes a tall tile.
-  std::pair<int64_t, int64_t> softwareTile() const {
-    constexpr double kGather = 24;
-    constexpr double kSharedLoad = 4;
-    // Unrolled taps give each total several updates between spills, so a convolution can afford more of them.
-    const int64_t mostTotals = group_.steps[0].columns.size() > 1 ? 128 : 64;
-    std::pair<int64_t, int64_t> best{1, 1};
-    double least = std::numeric_limits<double>::infinity();
-    for (int64_t across = 1; across <= 8; ++across) {
-      for (const int64_t down : powersOfTwo(1, 32)) {
-        const auto padded = static_cast<double>(roundUp(lengthOf(shape_.x), 8 * across)) *
-                            static_cast<double>(roundUp(lengthOf(shape_.y), down));
-        const double cost =
-            padded * (1 + kGather / static_cast<double>(down) + kSharedLoad / static_cast<double>(across));
-        if (across * down <= mostTotals && (areConstant(shape_.x.dims) || across <= 4) && cost < least) {
-          least = cost;
-          best = {across, down};
-        }
-      }
-    }
-    return best;
-  }
-
-  static void setTile(TileAxis& axis, int64_t perThread, bool isOneRun) {
-    const int64_t length = constantOf(axis.dims.back().extent).value_or(1);
-    axis.width = isOneRun && length % perThread == 0 ? perThread : std::gcd(std::gcd(length, perThread), 4);
-    axis.runs = perThread / axis.width;
-  }
-
-  /// Enough workgroups for many cores to share.
-  static constexpr int64_t kEnoughGroups = 16;
-
-  void chooseLanes() {
-    TileAxis& x = shape_.x;
-    const Step& first = group_.steps[0];
-    const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
-    x.dims = take(along);
-    int64_t most = first.reduction || code_->has(kHasLoop) ? 256 : 512;
-    if (const Expr transposed = first.reduction ? nullptr : findTransposedLoop(along, 1)) {
- shape_.y.dims = take(transposed);
- most = 128;
- }
-    widen(x, [&](const Dim& outer) { return lengthOf(x) < 32 || areContiguous(joined({outer}, x.dims)); });
-    while (most > 64 && pointCount(group_.rows, kSymbolicExtent) < most * kEnoughGroups &&
-           (first.reduction || code_->has(kHasLoop)))
-      most /= 2;
-    x.threads =
-        balancedLanes(lengthOf(x), std::min(knobs_.choose("lanes", most, powersOfTwo(32, 1024)), target_.maxThreads));
-    shape_.y.runs = std::clamp<int64_t>(lengthOf(shape_.y), 1, x.threads);
- if (const int64_t width = first.reduction ? naturalWidth(code_, first.columns.back().var) : 1; width > 4)
-      shape_.unrolled = width;
-  }
-
-  bool choosePanels(Contraction contraction, const Reduction::Part& part) {
-    TileAxis& x = shape_.x;
-    TileAxis& y = shape_.y;
-    if (part.combiner->op != Op::Add || part.value->op != Op::Mul || part.value->type != kFloat32)
-      return false;
-    x.dims = take(group_.rows[contraction.x].var);
-    y.dims = take(group_.rows[contraction.y].var);
-    const std::array<Expr, 2> factors = narrowFactors(part.value, x);
-    if (variesAlong(factors[0], x) || variesAlong(factors[1], y)) {
-      shape_ = {.others = group_.rows};
-      return false;
-    }
-    widen(x, [&](const Dim& outer) { return lengthOf(x) < 128 && !usesVar(factors[0], outer.var); });
-    widen(y, [&](const Dim& outer) { return !usesVar(factors[1], outer.var); });
-    const int64_t steps = pointCount(group_.steps[0].columns, kSymbolicExtent);
-    const auto evenly = [](int64_t length, int64_t most) {
-      return std::max<int64_t>(ceilDiv(length, std::max<int64_t>(ceilDiv(length, most), 1)), 1);
-    };
-    const bool isWide =
-        lengthOf(x) / 256 * ceilDiv(lengthOf(y), 128) * pointCount(shape_.others, 1) >= kEnoughGroups / 2;
-    x.threads = balancedLanes(
-        lengthOf(x), std::min(knobs_.choose("lanes", isWide ? 256 : 128, powersOfTwo(32, 512)), target_.maxThreads));
-    y.runs = evenly(lengthOf(y), knobs_.choose("rows", 128, powersOfTwo(16, 256)));
-    shape_.staged = evenly(steps, std::clamp<int64_t>(target_.maxSharedBytes / (4 * y.runs), 1,
-                                                      knobs_.choose("staged_steps", 256, powersOfTwo(64, 512))));
-    return true;
-  }
-
-  /// Four subgroups each take a quarter of the tile's rows.
-  bool chooseMatrices(const Reduction::Part& part) {
-    constexpr int64_t kSubgroups = 4;
-    constexpr int64_t kSide = 64;
-    constexpr int64_t kDepth = 32;
-    if (part.combiner->op != Op::Add || part.value->op != Op::Mul ||
-        std::min(lengthOf(shape_.x), lengthOf(shape_.y)) < kSide / 4)
-      return false;
-    const auto [left, right] = narrowFactors(part.value, shape_.x);
-    const std::optional<MatrixShape> shape =
-        target_.matrixShapeFor({kSide / kSubgroups, kSide, kDepth / 2, left->type, part.value->type});
-    const int64_t threads = kSubgroups * target_.subgroupSize;
-    const auto fits = [&](int64_t across) {
-      return kSide * across * part.value->type.bytes() + kDepth * (kSide + across + 16) * left->type.bytes() <=
-             target_.maxSharedBytes;
-    };
-    if (!shape || left->type != right->type || variesAlong(left, shape_.x) || variesAlong(right, shape_.y) ||
-        !fits(kSide) || target_.subgroupSize > kSide || threads > target_.maxThreads ||
-        !target_.canPinSubgroups(threads) ||
-        knobs_.choose("uses_matrices", isSoftware_ || left->type != kFloat16 ? 0 : 1, {0, 1}) == 0)
-      return false;
-    shape_.matrices = shape;
-    shape_.x.threads = target_.subgroupSize;
-    shape_.y.threads = kSubgroups;
-    const int64_t across =
-        knobs_.choose("matrix_columns", kSide, powersOfTwo(kSide, fits(2 * kSide) ? 2 * kSide : kSide));
-    setTile(shape_.x, across / target_.subgroupSize, false);
-    setTile(shape_.y, kSide / kSubgroups, false);
-    shape_.staged = knobs_.choose("matrix_steps", kDepth, {kDepth / 2, kDepth});
-    return true;
-  }
-
-  void chooseForContraction(Contraction contraction, const Reduction::Part& part) {
-    const Expr value = part.value;
-    TileAxis& x = shape_.x;
-    TileAxis& y = shape_.y;
-    x.dims = take(group_.rows[contraction.x].var);
-    y.dims = take(group_.rows[contraction.y].var);
-    for (TileAxis* axis : {&x, &y}) {
-      const std::vector<Expr> operands = operandsIgnoring(value, axis->dims[0].var);
-      widen(*axis, [&](const Dim& outer) {
-        const bool fitsBadly =
-            lengthOf(*axis) < (isSoftware_ ? 32 : 256) && lengthOf(*axis) % (isSoftware_ ? 8 : 64) != 0;
-        return fitsBadly && std::ranges::none_of(operands, [&](Expr operand) { return usesVar(operand, outer.var); });
-      });
-    }
-    if (chooseMatrices(part))
+Expr ShapeChooser::findTransposedLoop(Expr x, int64_t unit) {
+  Expr found = nullptr;
+  forEachAccess(code_, [&](const Access& access) {
+    if (access.writes || runsAlong(access.indices, x) ||
+        std::ranges::none_of(access.indices, [&](Expr index) { return usesVar(index, x); }))
       return;
-    const bool isDesktop = target_.hardware == Hardware::Desktop;
-    const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= 1 << 21;
-    const auto [across, down] = isSoftware_ ? softwareTile()
-                                            : std::pair(atMostNeeded(isLarge ? 8 : 4, lengthOf(x) / 8),
-                                                        atMostNeeded(isLarge ? 8 : 4, lengthOf(y) / 4));
-    setTile(x, knobs_.choose("tile_x", across, {1, 2, 3, 4, 6, 7, 8}), isSoftware_);
-    setTile(y, knobs_.choose("tile_y", down, powersOfTwo(1, 32)), isSoftware_);
-    chooseThreads(isSoftware_ ? 8 : 16, isSoftware_ ? 1 : isDesktop ? 16 : 4);
-
-    int64_t bytesForAStep = 0;
-    for (const auto& [along, kept] : {std::pair(&x, &y), std::pair(&y, &x)})
-      for (const Expr operand : sharedOperands(value, *along))
-        bytesForAStep += (kept->perGroup() + 4) * std::max(operand->type.bytes(), 4);
-    std::vector<int64_t> depths =
-        powersOfTwo(4, std::min<int64_t>(target_.maxSharedBytes / std::max<int64_t>(bytesForAStep, 1), 32));
-    // Mobile GPUs keep shared memory in the same cache as everything else.
-    const int64_t usual = isDesktop && !depths.empty() ? std::min<int64_t>(depths.back(), 16) : 0;
-    depths.push_back(0);
-    shape_.staged = knobs_.choose("staged_steps", usual, depths);
-  }
-
-  Context& context_;
-  const Target& target_;
-  const Group& group_;
-  Knobs& knobs_;
-  Stmt code_;
-  bool isSoftware_;
-  TileShape shape_;
-};
-
-} // namespace
+    for (const Dim& dim : shape_.others)
+      found = runsAlong(access.indices, dim.var) && dividingWidth(dim.extent, unit) == unit ? dim.var : found;
+  });
+  return found;
+}
 
 std::vector<Expr> sharedOperands(Expr value, const TileAxis& along) {
   std::vector<Expr> operands = operandsIgnoring(value, along.dims.back().var);

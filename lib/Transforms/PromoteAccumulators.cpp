@@ -80,8 +80,8 @@ private:
     Expr runs = b.boolean(true);
     const Stmt store = hasJumps ? nullptr : findCandidate(s, s, inside, runs);
     // Threads in lockstep must not be parted between two copies of a loop through which they share memory.
- if (store == nullptr || (!kernel_.hasExplicitBarriers && s->has(kHasSharedAccess) && !facts.proves(runs)))
- return descend(s);
+    if (store == nullptr || (!kernel_.hasExplicitBarriers && s->has(kHasSharedAccess) && !facts.proves(runs)))
+      return descend(s);
     const Buffer* held = b.newVariable(store->buffer->name, store->buffer->type);
     const Stmt first = declareVariable(b, held, b.load(store->buffer, store->indices()));
     const Stmt loop = rewrite(Redirector(b, store->buffer, held).rewrite(s));

@@ -51,7 +51,8 @@ template <typename T, int kCount, typename F> const Step* onChunks(Machine& mach
 HWY_INLINE Vec<float> powerOfTwo(Vec<float> x) {
   const Tag<float> d;
   const Tag<int32_t> words;
-  x = hn::IfThenElse(hn::Gt(x, hn::Set(d, 129)), hn::Set(d, 129), hn::IfThenElse(hn::Lt(x, hn::Set(d, -152)), hn::Set(d, -152), x));
+  x = hn::IfThenElse(hn::Gt(x, hn::Set(d, 129)), hn::Set(d, 129),
+                     hn::IfThenElse(hn::Lt(x, hn::Set(d, -152)), hn::Set(d, -152), x));
   // Adding this leaves the nearest whole number in the low bits.
   const Vec<float> shift = hn::Set(d, 0x1.8p23F);
   const Vec<float> shifted = hn::Add(x, shift);
@@ -59,12 +60,14 @@ HWY_INLINE Vec<float> powerOfTwo(Vec<float> x) {
   // The Taylor series of 2^x: (ln 2)^n / n!.
   Vec<float> sum = hn::Set(d, 1.5252734e-5F);
   HWY_UNROLL(7)
-  for (const float coefficient : {1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 2.4022651e-1F, 6.9314718e-1F, 1.0F})
+  for (const float coefficient :
+       {1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 2.4022651e-1F, 6.9314718e-1F, 1.0F})
     sum = hn::MulAdd(sum, rest, hn::Set(d, coefficient));
   // Scaling in two steps reaches the subnormal numbers and infinity.
   const Vec<int32_t> biased = hn::Sub(hn::BitCast(words, shifted), hn::Set(words, 0x4B400000 - 2 * 127));
   const Vec<int32_t> half = hn::ShiftRight<1>(biased);
-  return hn::Mul(hn::Mul(sum, hn::BitCast(d, hn::ShiftLeft<23>(half))), hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(biased, half))));
+  return hn::Mul(hn::Mul(sum, hn::BitCast(d, hn::ShiftLeft<23>(half))),
+                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(biased, half))));
 }
 
 template <Op kOp> struct Operation {
@@ -129,12 +132,14 @@ TIRC_CONVERSION(FloatOfBool, float, hn::And(a, hn::Set(Tag<float>(), 1)));
 
 // Where Highway emulates float16, it does not round to even or keep infinities.
 #undef TIRC_HAS_FLOAT16
-#define TIRC_HAS_FLOAT16 (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64))
+#define TIRC_HAS_FLOAT16                                                                                               \
+  (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64))
 #if TIRC_HAS_FLOAT16
 using Halves = hn::Rebind<hwy::float16_t, Tag<float>>;
 using HalfBits = hn::Rebind<uint16_t, Tag<float>>;
 TIRC_CONVERSION(PackHalf, float, hn::PromoteTo(Tag<uint32_t>(), hn::BitCast(HalfBits(), hn::DemoteTo(Halves(), a))));
-TIRC_CONVERSION(UnpackHalf, uint32_t, hn::PromoteTo(Tag<float>(), hn::BitCast(Halves(), hn::TruncateTo(HalfBits(), a))));
+TIRC_CONVERSION(UnpackHalf, uint32_t,
+                hn::PromoteTo(Tag<float>(), hn::BitCast(Halves(), hn::TruncateTo(HalfBits(), a))));
 TIRC_CONVERSION(RoundToHalf, float, hn::PromoteTo(Tag<float>(), hn::DemoteTo(Halves(), a)));
 #endif
 #undef TIRC_CONVERSION
@@ -151,7 +156,9 @@ Handler conversionFor(const Instruction& instruction) {
   if (instruction.op != Op::Cast)
     return nullptr;
   if (from.isBool())
-    return to.isInteger() ? onChunks<uint32_t, 1, IntOfBool> : to == kFloat32 ? onChunks<float, 1, FloatOfBool> : nullptr;
+    return to.isInteger()   ? onChunks<uint32_t, 1, IntOfBool>
+           : to == kFloat32 ? onChunks<float, 1, FloatOfBool>
+                            : nullptr;
   if (to == kFloat32 && from.isInteger())
     return from.isSigned() ? onChunks<int32_t, 1, FloatOfInt> : onChunks<uint32_t, 1, FloatOfUnsigned>;
   return from == kFloat32 && to == kInt32 ? onChunks<float, 1, IntOfFloat> : nullptr;
@@ -189,8 +196,10 @@ Handler computationFor(const Instruction& instruction, const Code& code) {
   if (op != Reinterpret && familyOf(op) == OpFamily::Conversion)
     return conversionFor(instruction);
   if (type == kFloat32 && op != Reinterpret && op != Select)
-    return amongOperations<float, Add, Sub, Mul, Div, Min, Max, Abs, Eq, Ne, Lt, Le, Floor, Ceil, Trunc, Round, Fma, NativeSqrt, NativeRsqrt, NativeExp2>(op);
-  if (const Handler either = amongOperations<uint32_t, Reinterpret, Select, Add, Sub, Mul, BitAnd, BitOr, BitXor, BitNot, Shl, Eq>(op))
+    return amongOperations<float, Add, Sub, Mul, Div, Min, Max, Abs, Eq, Ne, Lt, Le, Floor, Ceil, Trunc, Round, Fma,
+                           NativeSqrt, NativeRsqrt, NativeExp2>(op);
+  if (const Handler either =
+          amongOperations<uint32_t, Reinterpret, Select, Add, Sub, Mul, BitAnd, BitOr, BitXor, BitNot, Shl, Eq>(op))
     return either;
   if (type.isSigned())
     return amongOperations<int32_t, Min, Max, Abs, Shr, Ne, Lt, Le>(op);

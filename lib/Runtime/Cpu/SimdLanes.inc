@@ -34,7 +34,8 @@ const Step* assign(Machine& machine, const Step* step) {
     const bool isWhole = level.mask == nullptr && at >= level.first && at + kChunk <= level.end;
     HWY_UNROLL(4)
     for (uint32_t i = 0; i < kChunk; i += kWords)
-      hn::StoreU(isWhole ? from[i] : hn::IfThenElse(activeFrom(level, at + i), from[i], hn::LoadU(d, to + at + i)), d, to + at + i);
+      hn::StoreU(isWhole ? from[i] : hn::IfThenElse(activeFrom(level, at + i), from[i], hn::LoadU(d, to + at + i)), d,
+                 to + at + i);
   }
   return step + 1;
 }
@@ -44,7 +45,8 @@ const Step* ramp(Machine& machine, const Step* step) {
   const uint32_t first = machine.active->firstOfChunks();
   const Vec<uint32_t> stride = hn::Set(d, step->numbers[0]);
   const Vec<uint32_t> advance = hn::Set(d, step->numbers[0] * kWords);
-  Vec<uint32_t> values = hn::Add(hn::Set(d, machine.get<uint32_t>(step->operands[0])), hn::Mul(hn::Iota(d, first), stride));
+  Vec<uint32_t> values =
+      hn::Add(hn::Set(d, machine.get<uint32_t>(step->operands[0])), hn::Mul(hn::Iota(d, first), stride));
   auto* to = machine.output<uint32_t>(step->result);
   for (uint32_t at = first, end = machine.active->end; at < end; at += kWords, values = hn::Add(values, advance))
     hn::StoreU(values, d, to + at);
@@ -68,23 +70,28 @@ template <typename T> HWY_INLINE void storeNarrowing(Vec<uint32_t> values, T* to
 }
 
 /// The element of lane `at`, if `kCount` lanes from there turn out to be active, consecutive and all inside.
-template <uint32_t kCount, typename T> HWY_INLINE T* findRun(const Addresses<T>& addresses, const Level& level, uint32_t at) {
+template <uint32_t kCount, typename T>
+HWY_INLINE T* findRun(const Addresses<T>& addresses, const Level& level, uint32_t at) {
   const Words d;
   const uint32_t first = addresses.offsets != nullptr ? addresses.offsets[at] : 0;
   Vec<uint32_t> faults = hn::Set(d, addresses.offsets == nullptr ? addresses.stride - 1 : 0);
   for (uint32_t i = 0; i < kCount && addresses.offsets != nullptr; i += kWords) {
-    const Vec<uint32_t> steps = addresses.stride == 0 ? hn::Iota(d, i) : hn::Mul(hn::Iota(d, i), hn::Set(d, 1 - addresses.stride));
+    const Vec<uint32_t> steps =
+        addresses.stride == 0 ? hn::Iota(d, i) : hn::Mul(hn::Iota(d, i), hn::Set(d, 1 - addresses.stride));
     faults = hn::Or(faults, hn::Xor(hn::LoadU(d, addresses.offsets + at + i), hn::Add(hn::Set(d, first), steps)));
   }
   for (uint32_t i = 0; i < kCount && level.mask != nullptr; i += kWords)
     faults = hn::Or(faults, hn::Not(hn::LoadU(d, level.mask + at + i)));
   const uint32_t start = addresses.base + addresses.stride * at + first;
-  return hn::AllTrue(d, hn::Eq(faults, hn::Zero(d))) && size_t{start} + kCount <= addresses.count ? addresses.data + start : nullptr;
+  return hn::AllTrue(d, hn::Eq(faults, hn::Zero(d))) && size_t{start} + kCount <= addresses.count
+             ? addresses.data + start
+             : nullptr;
 }
 
 /// Takes the lanes from `at` by whole chunks or vectors where those are runs, and one at a time elsewhere.
 template <typename T, typename Whole, typename Each>
-HWY_INLINE void byRuns(const Addresses<T> addresses, const Level level, uint32_t at, const Whole& moveVector, const Each& moveLanes) {
+HWY_INLINE void byRuns(const Addresses<T> addresses, const Level level, uint32_t at, const Whole& moveVector,
+                       const Each& moveLanes) {
   while (at + kWords <= level.end) {
     if (T* run = at + kChunk <= level.end ? findRun<kChunk>(addresses, level, at) : nullptr) {
       HWY_UNROLL(4)
@@ -119,7 +126,8 @@ template <typename T> const Step* load(Machine& machine, const Step* step) {
   const T* run = level.mask == nullptr ? from.run(level.first, level.end) : nullptr;
   if (run != nullptr)
     prefetchAfter(from, run, level.end - level.first);
-  if (sizeof(T) == 4 && run != nullptr && level.first == 0 && level.end % kChunk == 0 && from.run(0, machine.paddedLanes) != nullptr) {
+  if (sizeof(T) == 4 && run != nullptr && level.first == 0 && level.end % kChunk == 0 &&
+      from.run(0, machine.paddedLanes) != nullptr) {
     machine.slots[step->result].data = reinterpret_cast<const std::byte*>(run);
     return step + 1;
   }
@@ -128,14 +136,17 @@ template <typename T> const Step* load(Machine& machine, const Step* step) {
   if (run != nullptr) {
     for (; at + kWords <= level.end; at += kWords, run += kWords)
       copyWidening(run, to + at);
-  } else if (const size_t stride = from.stride; level.mask == nullptr && from.offsets == nullptr && size_t{from.base + from.stride * at} + stride * (level.end - at) < from.count + stride) {
+  } else if (const size_t stride = from.stride;
+             level.mask == nullptr && from.offsets == nullptr &&
+             size_t{from.base + from.stride * at} + stride * (level.end - at) < from.count + stride) {
     const T* data = from.data;
     HWY_UNROLL(4)
     for (size_t index = from.base + from.stride * at; at < level.end; ++at, index += stride)
       to[at] = data[index]; // NOLINT(bugprone-signed-char-misuse): an int8 is a number.
   }
-  byRuns(from, level, at, [&](const T* start, uint32_t lane) HWY_ATTR { copyWidening(start, to + lane); },
-         [&](uint32_t first, uint32_t end) { loadEachLane(from, level, first, end, to); });
+  byRuns(
+      from, level, at, [&](const T* start, uint32_t lane) HWY_ATTR { copyWidening(start, to + lane); },
+      [&](uint32_t first, uint32_t end) { loadEachLane(from, level, first, end, to); });
   return step + 1;
 }
 
@@ -145,7 +156,9 @@ template <typename T> const Step* store(Machine& machine, const Step* step) {
   const LaneValues<Held<T>> each(machine, step->operands[2]);
   const uint32_t* from = machine.isScalar(step->operands[2]) ? nullptr : machine.input<uint32_t>(step->operands[2]);
   const auto same = static_cast<uint32_t>(from == nullptr ? each[0] : 0);
-  const auto moveVector = [=](T* start, uint32_t lane) HWY_ATTR { storeNarrowing(from != nullptr ? hn::LoadU(Words(), from + lane) : hn::Set(Words(), same), start); };
+  const auto moveVector = [=](T* start, uint32_t lane) HWY_ATTR {
+    storeNarrowing(from != nullptr ? hn::LoadU(Words(), from + lane) : hn::Set(Words(), same), start);
+  };
   uint32_t at = level.first;
   if (T* run = level.mask == nullptr ? to.run(at, level.end) : nullptr) {
     for (T* next = run; at + kWords <= level.end; at += kWords, next += kWords)
@@ -180,7 +193,8 @@ template <Op kOp, typename T> const Step* reduce(Machine& machine, const Step* s
       for (at = level.first + kChunk; at + kChunk <= level.end; at += kChunk, left = partials.data()) {
         HWY_UNROLL(4)
         for (uint32_t i = 0; i < kChunk; i += kWords)
-          hn::StoreU(Operation<kOp>::of(hn::LoadU(d, left + i), hn::LoadU(d, values + at + i), hn::Zero(d)), d, partials.data() + i);
+          hn::StoreU(Operation<kOp>::of(hn::LoadU(d, left + i), hn::LoadU(d, values + at + i), hn::Zero(d)), d,
+                     partials.data() + i);
       }
       for (uint32_t half = kChunk / 2; half > 0; half /= 2, left = partials.data())
         for (uint32_t i = 0; i < half; ++i)
@@ -196,6 +210,7 @@ template <Op kOp, typename T> const Step* reduce(Machine& machine, const Step* s
 
 Handler reductionFor(const Instruction& instruction) {
   return withNumberType(instruction.type, [&]<typename T>(T) {
-    return withOperation<Op::Add, Op::Mul, Op::Min, Op::Max>(instruction.op, [](auto op) -> Handler { return reduce<op(), T>; });
+    return withOperation<Op::Add, Op::Mul, Op::Min, Op::Max>(instruction.op,
+                                                             [](auto op) -> Handler { return reduce<op(), T>; });
   });
 }

@@ -12,7 +12,8 @@ struct Panels {
   size_t steps;
 };
 
-template <size_t... kRows> HWY_INLINE void multiplyTile(const Panels& panels, size_t row, size_t lane, std::index_sequence<kRows...> /*rows*/) {
+template <size_t... kRows>
+HWY_INLINE void multiplyTile(const Panels& panels, size_t row, size_t lane, std::index_sequence<kRows...> /*rows*/) {
   const Tag<float> d;
   constexpr size_t kSecond = kLanes<float>;
   float* sums = panels.sums + row * panels.pitch + lane;
@@ -43,10 +44,11 @@ const Step* product(Machine& machine, const Step* step) {
     return step + 1;
   const Memory* memories = machine.memories;
   const size_t pitch = pitchOf(machine.paddedLanes);
-  if (start + (rows - 1) * leftStride + steps > memories[leftMemory].count<float>() || rows * pitch > memories[sumsMemory].count<float>() ||
-      steps * pitch > memories[rightMemory].count<float>())
+  if (start + (rows - 1) * leftStride + steps > memories[leftMemory].count<float>() ||
+      rows * pitch > memories[sumsMemory].count<float>() || steps * pitch > memories[rightMemory].count<float>())
     fail("a matrix product in kernel '{}' reaches outside its buffers", machine.kernel->name);
-  const Panels panels{memories[leftMemory].as<float>() + start, leftStride, memories[rightMemory].as<float>(), memories[sumsMemory].as<float>(), pitch, steps};
+  const Panels panels{memories[leftMemory].as<float>() + start, leftStride, memories[rightMemory].as<float>(),
+                      memories[sumsMemory].as<float>(),         pitch,      steps};
   constexpr size_t kAcross = 2 * size_t{kLanes<float>};
   for (size_t lane = machine.active->first / kAcross * kAcross; lane < machine.active->end; lane += kAcross) {
     size_t row = 0;
