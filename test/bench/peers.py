@@ -89,8 +89,9 @@ def with_iree(torch, model, x):
     aot.export(model, x).save_mlir("model.mlirbc")
     _, compiling, _ = run("iree-compile", "--iree-hal-target-device=vulkan", "model.mlirbc", "-o", "model.vmfb")
     call = ["--device=vulkan", "--module=model.vmfb", "--function=main", "--input=@x.npy"]
-    _, _, memory = run("iree-run-module", *call, "--output=@y.npy")
-    timing = ["--benchmark_format=json", "--benchmark_repetitions=15", "--benchmark_min_time=0.05s", "--time_unit=ms"]
+    _, seconds, memory = run("iree-run-module", *call, "--output=@y.npy")
+    repetitions = f"--benchmark_repetitions={15 if seconds < 3 else 1}"
+    timing = ["--benchmark_format=json", repetitions, "--benchmark_min_time=0.05s", "--time_unit=ms"]
     report = json.loads(run("iree-benchmark-module", *call, *timing)[0])
     return min(each["real_time"] for each in report["benchmarks"] if each["run_type"] == "iteration"), compiling, memory
 
