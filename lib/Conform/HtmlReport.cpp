@@ -92,7 +92,7 @@ std::string Report::html() const {
   if (!plots.empty())
     out += "<h2>Math error</h2><p>The largest error, in units in the last place, against the magnitude of the first "
            "argument. "
-           "The dashed line is the documented bound.</p><div class=\"plots\">\n" +
+           "Both scales are logarithmic. The dashed line is the documented bound.</p><div class=\"plots\">\n" +
            plots + "</div>\n";
   if (!unsupported.empty())
     out += fmt::format("<h2>Unsupported</h2><details><summary>{} cases</summary><table>{}</table></details>\n",

@@ -131,7 +131,7 @@ private:
   void readString() {
     const Location start = here();
     const std::string quote(peek(1) == peek() && peek(2) == peek() ? 3 : 1, peek());
-    for (at_ += quote.size(); !isAt(quote);) {
+    for (at_ += quote.size(); peek() != quote[0] || !isAt(quote);) {
       if (at_ == text_.size() || (peek() == '\n' && quote.size() == 1))
         fail(start, "this string is never closed");
       at_ += peek() == '\\' && peek(1) != '\0' ? 1U : 0U;
@@ -190,7 +190,9 @@ std::string unquote(std::string_view literal) {
   std::string value;
   for (size_t i = 0; i < literal.size(); ++i) {
     if (isRaw || literal[i] != '\\' || i + 1 == literal.size()) {
-      value += literal[i];
+      const std::string_view plain = literal.substr(i, literal.find('\\', i + 1) - i);
+      value += plain;
+      i += plain.size() - 1;
       continue;
     }
     const char escape = literal[++i];

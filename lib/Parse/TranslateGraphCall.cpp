@@ -280,10 +280,10 @@ Value GraphTranslator::callExternal(std::string_view form, const Arguments& args
       fail("it has no name");
     const std::string_view resultName = name_;
     std::vector<Value> values;
-    for (const Syntax* argument : args.positional.subspan(std::min<size_t>(args.positional.size(), 1))
-                                      .first(takesList ? std::min<size_t>(args.positional.size() / 2, 1)
-                                                       : std::max<size_t>(args.positional.size(), 1) - 1))
-      appendLeaves(evaluate(*argument), values);
+    if (takesList)
+      appendLeaves(evaluate(args.at(1, "args")), values);
+    for (size_t i = 1; !takesList && i < args.positional.size(); ++i)
+      appendLeaves(evaluate(*args.positional[i]), values);
     const size_t inputs = values.size();
     const Value result = type != nullptr ? allocate(withoutLoneList(*type), resultName) : Value{.kind = Kind::List};
     appendLeaves(result, values);
