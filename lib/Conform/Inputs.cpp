@@ -44,7 +44,7 @@ Scalar sample(DataType type, size_t position, std::mt19937_64& random) {
   const double fraction = static_cast<double>(draw >> 11U) * 0x1p-52 - 1;
   const int most = std::ilogb(highestOf(type).asFloat()) * 3 / 4;
   const std::array values{
-      std::ldexp(std::copysign(0.5, fraction) + fraction / 2, static_cast<int>(draw % (2 * most)) - most),
+      std::ldexp(std::copysign(0.5, fraction) + fraction / 2, static_cast<int>(draw % (uint64_t{2} * most)) - most),
       fraction * 100, fraction * 5, fraction, 1 + fraction / 100};
   const double value = position < kAroundPowers
                            ? static_cast<double>(sign) * (std::ldexp(1, exponent) + static_cast<double>(step) / 2)

@@ -25,8 +25,8 @@ const Syntax* resultType(const Arguments& args, size_t position) {
 }
 
 /// A list of one result stands for that result.
-const Syntax& withoutLoneList(const Syntax& type) {
-  return type.is(SyntaxKind::Tuple) && type.parts.size() == 1 ? type[0] : type;
+const Syntax& withoutLoneList(const Syntax* type) {
+  return type->is(SyntaxKind::Tuple) && type->parts.size() == 1 ? (*type)[0] : *type;
 }
 
 Value shapeValue(Exprs extents) {
@@ -187,7 +187,7 @@ Value GraphTranslator::callTir(const Arguments& args, bool isInPlace) {
   const Value given = evaluate(args.at(1, "args"));
   std::vector<Value> inputs(given.asList().begin(), given.asList().end());
   const Syntax* written = resultType(args, isInPlace ? 3 : 2);
-  const Syntax& type = withoutLoneList(written != nullptr ? *written : args.at(2, "out_sinfo"));
+  const Syntax& type = withoutLoneList(written != nullptr ? written : &args.at(2, "out_sinfo"));
 
   std::vector<Value> fresh;
   Value result{.kind = Kind::List};
@@ -285,7 +285,7 @@ Value GraphTranslator::callExternal(std::string_view form, const Arguments& args
     for (size_t i = 1; !takesList && i < args.positional.size(); ++i)
       appendLeaves(evaluate(*args.positional[i]), values);
     const size_t inputs = values.size();
-    const Value result = type != nullptr ? allocate(withoutLoneList(*type), resultName) : Value{.kind = Kind::List};
+    const Value result = type != nullptr ? allocate(withoutLoneList(type), resultName) : Value{.kind = Kind::List};
     appendLeaves(result, values);
     for (const Value& value : values) {
       const size_t position = callee.parameters.size();

@@ -46,7 +46,7 @@ template <typename T> std::span<T> listOf(T* items, size_t count, std::string_vi
 template <typename Handle, typename F> tirc_error* produce(Handle** output, const F& make) noexcept {
   return guarded([&] {
     Handle*& place = required(output, "for the result");
-    place = new Handle{make()};
+    place = new Handle{make()}; // NOLINT(bugprone-unhandled-exception-at-new): `guarded` catches it.
   });
 }
 

@@ -79,11 +79,11 @@ tirc_error* tirc_program_load(const void* file, size_t size, tirc_program** prog
   return tirc_program_load_with_constants(file, size, nullptr, 0, program);
 }
 
-tirc_error* tirc_program_load_with_constants(const void* file, size_t size, const void* constants, size_t constantsSize,
-                                             tirc_program** program) {
+tirc_error* tirc_program_load_with_constants(const void* file, size_t size, const void* constants,
+                                             size_t constants_size, tirc_program** program) {
   return c::produce(program, [&] {
     return CompiledProgram::load(c::listOf(static_cast<const std::byte*>(file), size, "file"),
-                                 c::listOf(static_cast<const std::byte*>(constants), constantsSize, "constants"));
+                                 c::listOf(static_cast<const std::byte*>(constants), constants_size, "constants"));
   });
 }
 

@@ -58,7 +58,8 @@ Invocation::Invocation(std::shared_ptr<const LoadedProgram> program, std::string
   refuseOverlaps(signature(), bindings_);
 }
 
-Invocation::Invocation(std::shared_ptr<const LoadedProgram> program, std::string_view entry, const Bindings& bindings)
+Invocation::Invocation(const std::shared_ptr<const LoadedProgram>& program, std::string_view entry,
+                       const Bindings& bindings)
     : Invocation(program, entry, mapTensors(program->signature(entry), bindings, TensorData::viewing)) {}
 
 void Invocation::start() {

@@ -15,7 +15,7 @@ public:
   Invocation(std::shared_ptr<const LoadedProgram> program, std::string_view entry,
              std::span<const RuntimeArgument> arguments, bool isTimed = false);
   /// On host tensors, which each run reads and updates.
-  Invocation(std::shared_ptr<const LoadedProgram> program, std::string_view entry, const Bindings& bindings);
+  Invocation(const std::shared_ptr<const LoadedProgram>& program, std::string_view entry, const Bindings& bindings);
 
   void start();
   /// Gives what the function returns.

@@ -78,7 +78,8 @@ public:
       footprints_.emplace_back(stages[i].effects(context.b));
       for (const Expr data : footprints_[i].writes) {
         ++writers_[data];
-        if (stages[i].reduction && findContraction(stages[i].parallel, stages[i].reduced, *stages[i].reduction))
+        if (const Stage& stage = stages[i];
+            stage.reduction && findContraction(stage.parallel, stage.reduced, *stage.reduction))
           products_[data] = pointCount(stages[i].parallel, kSymbolicExtent);
       }
       for (const Expr data : footprints_[i].reads)

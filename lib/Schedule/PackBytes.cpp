@@ -39,7 +39,7 @@ Expr wordOf(Context& context, Expr byte, Expr step, Expr group) {
   Expr word = b.integer(0, kUInt32);
   for (int i = 0; i < kBytes; ++i) {
     const Expr bits = b.reinterpret(kUInt8, substitute(b, byte, {step}, {b.add(b.mul(group, kBytes), i)}));
-    word = b.binary(Op::BitOr, word, b.binary(Op::Shl, b.cast(kUInt32, bits), 8 * i));
+    word = b.binary(Op::BitOr, word, b.binary(Op::Shl, b.cast(kUInt32, bits), int64_t{8} * i));
   }
   return b.reinterpret(type, word);
 }

@@ -134,10 +134,10 @@ TEST_CASE("a reshape is a view, and a permutation is not", "[Graph]") {
 TEST_CASE("a chain of equal layers has one kernel, and memory for two layers", "[Graph]") {
   const Program fixed = compile(parsed(chain(100, "1000")), {});
   CHECK(fixed.plan.kernels.size() == 1);
-  CHECK(fixed.plan.entry("").peakBytes().value == 2 * 4000);
+  CHECK(fixed.plan.entry("").peakBytes().value == 8000);
   const Entry symbolic = compile(parsed(chain(100, "\"n\"")), {}).plan.entry("");
   CHECK(evaluate(symbolic.peakBytes(), std::vector(symbolic.signature.scalarSlots, Scalar::ofInt(kInt64, 1000)))
-            .asInt() == 2 * 4000);
+            .asInt() == 8000);
 
   const Case model(chain(7, "9"));
   const auto context = std::make_shared<vulkan::Context>(adapter());

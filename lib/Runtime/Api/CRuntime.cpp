@@ -175,7 +175,7 @@ tirc_error* tirc_executable_define(const tirc_executable* executable, const char
 void tirc_executable_release(tirc_executable* executable) { delete executable; }
 
 tirc_error* tirc_call_bind(const tirc_executable* executable, const char* entry, const tirc_value* arguments,
-                           size_t count, bool isTimed, tirc_call** call) {
+                           size_t count, bool is_timed, tirc_call** call) {
   return c::produce(call, [&] {
     const Signature& signature = Pimpl::of(TIRC_GIVEN(executable))->signature(c::textOf(entry));
     const size_t parameters = signature.parameters.size();
@@ -183,7 +183,7 @@ tirc_error* tirc_call_bind(const tirc_executable* executable, const char* entry,
     for (size_t i = 0; i < std::min(count, parameters + signature.sizes.size()); ++i)
       given[i] = argumentOf(c::listOf(arguments, count, "arguments")[i],
                             i < parameters ? signature.parameters[i] : signature.sizes[i - parameters]);
-    return executable->value.bind(signature.name, given, isTimed);
+    return executable->value.bind(signature.name, given, is_timed);
   });
 }
 
@@ -214,14 +214,14 @@ tirc_error* tirc_call_kernel_times(const tirc_call* call, tirc_kernel_time visit
 
 void tirc_call_release(tirc_call* call) { delete call; }
 
-tirc_error* tirc_vulkan_needs_create(PFN_vkGetInstanceProcAddr getInstanceProcAddr, VkInstance instance,
-                                     VkPhysicalDevice physicalDevice, const tirc_program* const* programs, size_t count,
-                                     tirc_vulkan_needs** needs) {
+tirc_error* tirc_vulkan_needs_create(PFN_vkGetInstanceProcAddr get_instance_proc_addr, VkInstance instance,
+                                     VkPhysicalDevice physical_device, const tirc_program* const* programs,
+                                     size_t count, tirc_vulkan_needs** needs) {
   return c::produce(needs, [&] {
     std::vector<CompiledProgram> all;
     for (const tirc_program* program : c::listOf(programs, count, "programs"))
       all.push_back(TIRC_GIVEN(program));
-    return VulkanNeeds(getInstanceProcAddr, instance, physicalDevice, all);
+    return VulkanNeeds(get_instance_proc_addr, instance, physical_device, all);
   });
 }
 

@@ -48,7 +48,8 @@ void Worker::prepare(const Kernel& kernel, std::span<const Memory> buffers, std:
   arena_.resize(std::max<size_t>(arena_.size(), workgroupBytes(code) / sizeof(Line) + 2));
   Line* next = arena_.data();
   const auto take = [&](size_t bytes) {
-    return std::exchange(next, next + (bytes + sizeof(Line) - 1) / sizeof(Line))->bytes.data();
+    const size_t lines = (bytes + sizeof(Line) - 1) / sizeof(Line);
+    return std::exchange(next, next + lines)->bytes.data();
   };
   const size_t pitch = registerLanes(code.lanes);
   auto* registers = reinterpret_cast<uint64_t*>(take(sizeof(uint64_t) * code.scalars));
