@@ -4,6 +4,7 @@
 #include "SPIRV/Validate.h"
 #include "Support/Diagnostic.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace tirc::conform {

@@ -4,6 +4,8 @@
 #include "Support/Diagnostic.h"
 #include "Support/Limits.h"
 
+#include <algorithm>
+
 namespace tirc {
 
 void Interpreter::call(Frame& frame, const HostStep& step) {

@@ -9,6 +9,7 @@
 #include "Session.h"
 #include "Support/System.h"
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <list>

@@ -6,6 +6,9 @@
 
 #include <nlohmann/json.hpp>
 #define ZLIB_CONST
+#include <algorithm>
+#include <map>
+#include <utility>
 #include <zlib.h>
 
 namespace tirc::cli {
