@@ -116,6 +116,9 @@ Outcome runCase(const Case& given, Subject& subject, Code code) {
   } catch (const Trial::Unsupported& unsupported) {
     return {Status::Unsupported, unsupported.reason};
   } catch (const Error& error) {
+    // Whether an index needs 64 bits may be known only at launch.
+    if (std::string_view(error.what()).ends_with("64-bit integers, which the target lacks"))
+      return {Status::Unsupported, error.what()};
     std::string text = error.render();
     text.resize(text.find_last_not_of('\n') + 1);
     return {error.kind == Error::Kind::DeviceLost ? Status::DeviceLost : Status::Failed, text};

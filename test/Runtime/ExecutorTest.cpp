@@ -104,4 +104,12 @@ TEST_CASE("a driver that cuts loops short never gives a wrong result", "[Runtime
   CHECK((refusal.empty() || (adapter().mayCutLoopsShort && contains(refusal, "65535"))));
 }
 
+TEST_CASE("atomics are valid on a device with every feature switched on", "[Runtime]") {
+  const Case kernel(readFile(TIRC_SOURCE_DIR "/test/kernels/atomics.tir"));
+  const auto device = std::make_shared<OpenDevice>(std::make_shared<vulkan::Context>(adapter()));
+  checkSameResults(runOn(device, compile(kernel.module, {.target = device->target}), kernel.arguments),
+                   kernel.expected);
+  checkValidationIsSilent();
+}
+
 } // namespace tirc::test

@@ -53,7 +53,8 @@ std::vector<VkBool32*> FeatureChain::flagsOf(Feature feature) {
   case Feature::Int64Atomics: return {&atomic64.shaderBufferInt64Atomics, &atomic64.shaderSharedInt64Atomics};
   case Feature::FloatAtomics: return {&atomicFloat.shaderBufferFloat32AtomicAdd};
   case Feature::IntegerDot: return {&dot.shaderIntegerDotProduct};
-  case Feature::MemoryModel: return {&memoryModel.vulkanMemoryModel};
+  // Once the model is on, even modules that do not use it need the second for their atomics.
+  case Feature::MemoryModel: return {&memoryModel.vulkanMemoryModel, &memoryModel.vulkanMemoryModelDeviceScope};
   case Feature::CooperativeMatrix: return {&matrices.cooperativeMatrix};
   default: return {};
   }

@@ -22,6 +22,7 @@ void takeCoreFeatures(FeatureChain& into, const VkBaseInStructure* link) {
     into.atomic64.shaderBufferInt64Atomics = features.shaderBufferInt64Atomics;
     into.atomic64.shaderSharedInt64Atomics = features.shaderSharedInt64Atomics;
     into.memoryModel.vulkanMemoryModel = features.vulkanMemoryModel;
+    into.memoryModel.vulkanMemoryModelDeviceScope = features.vulkanMemoryModelDeviceScope;
   } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES) {
     const auto& features = as<VkPhysicalDeviceVulkan13Features>(link);
     into.subgroups.subgroupSizeControl = features.subgroupSizeControl;
