@@ -1,5 +1,7 @@
 #include "IR/Graph.h"
 
+#include "IR/Copy.h"
+
 #include <algorithm>
 
 namespace tirc {
@@ -36,13 +38,7 @@ std::optional<TensorCopy> TensorCopy::of(Stmt s) {
 }
 
 Stmt TensorCopy::build(Builder& b) const {
-  std::vector<Expr> indices;
-  for (const Expr extent : to->shape)
-    indices.push_back(b.var("i", extent->type));
-  Stmt code = b.store(to, indices, b.load(from, indices));
-  for (size_t i = indices.size(); i-- > 0;)
-    code = b.forLoop(indices[i], to->shape[i], code);
-  return b.block(kCopyNames[static_cast<size_t>(kind)], {}, b.boolean(true), b.nothing(), code);
+  return b.block(kCopyNames[static_cast<size_t>(kind)], {}, b.boolean(true), b.nothing(), copyLoops(b, from, to));
 }
 
 } // namespace tirc

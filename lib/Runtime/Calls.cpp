@@ -13,8 +13,8 @@ void Interpreter::call(Frame& frame, const HostStep& step) {
     fail("the program is damaged: its calls are nested too deep");
   const Entry& named = frame.plan.entries[step.slot];
   const Plan& cpuPlan = program_.program->cpuPlan;
-  const auto twin =
-      std::ranges::find(cpuPlan.entries, named.signature.name, [](const Entry& entry) { return entry.signature.name; });
+  const auto twin = std::ranges::find(cpuPlan.entries, named.signature.name,
+                                      [](const Entry& entry) -> std::string_view { return entry.signature.name; });
   const bool isOnCpu = twin != cpuPlan.entries.end() && named.isForHost;
   const Entry& callee = isOnCpu ? *twin : named;
   const Signature& signature = callee.signature;

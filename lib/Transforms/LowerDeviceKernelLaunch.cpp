@@ -1,3 +1,4 @@
+#include "IR/Graph.h"
 #include "IR/Kernel.h"
 #include "IR/Rewriter.h"
 #include "IR/Walk.h"
@@ -62,8 +63,6 @@ Stmt launchOf(Builder& b, const Function& kernel, const Launchable& launchable, 
   return b.seq(code);
 }
 
-bool isCallStatement(Stmt s) { return s->kind == StmtKind::Evaluate && s->value()->op == Op::Call; }
-
 } // namespace
 
 void lowerDeviceKernelLaunch(Module& module, PassContext& context) {
@@ -78,9 +77,9 @@ void lowerDeviceKernelLaunch(Module& module, PassContext& context) {
   }
   std::unordered_map<std::string_view, Launchable> kernels;
   const auto lower = [&](Stmt s) {
-    const std::string_view name = isCallStatement(s) ? s->value()->name : s->text;
+    const std::string_view name = callIn(s) != nullptr ? s->value()->name : s->text;
     const auto callee =
-        s->kind == StmtKind::Launch || isCallStatement(s) ? deviceFunctions.find(name) : deviceFunctions.end();
+        s->kind == StmtKind::Launch || callIn(s) != nullptr ? deviceFunctions.find(name) : deviceFunctions.end();
     if (callee == deviceFunctions.end())
       return s;
     if (subroutines.contains(name))
@@ -88,7 +87,7 @@ void lowerDeviceKernelLaunch(Module& module, PassContext& context) {
     if (!kernels.contains(name))
       kernels.emplace(name, makeKernel(b, *callee->second));
     b.location = s->location;
-    return launchOf(b, *callee->second, kernels.at(name), isCallStatement(s) ? s->value()->args : s->exprs);
+    return launchOf(b, *callee->second, kernels.at(name), callIn(s) != nullptr ? s->value()->args : s->exprs);
   };
   for (Function& function : module.functions)
     if (!deviceFunctions.contains(function.name))

@@ -1,5 +1,6 @@
 #include "Transforms/RegionStorage.h"
 
+#include "IR/Copy.h"
 #include "IR/Rewriter.h"
 #include "IR/Walk.h"
 
@@ -111,13 +112,7 @@ private:
       const std::vector<Expr> origin(copy->shape.size(), b.integer(0));
       return b.store(copy, origin, bind(b.load(original, origin), original->name));
     }
-    std::vector<Expr> indices;
-    for (const Expr extent : copy->shape)
-      indices.push_back(b.var("i", extent->type));
-    Stmt code = b.store(copy, indices, b.load(original, indices));
-    for (size_t i = indices.size(); i-- > 0;)
-      code = b.forLoop(indices[i], copy->shape[i], code);
-    return code;
+    return copyLoops(b, original, copy);
   }
 
   Stmt rewriteRegion(Stmt region) {
