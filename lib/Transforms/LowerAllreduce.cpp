@@ -77,7 +77,8 @@ private:
                                                   : byShuffles(values, std::min(width_, subgroup));
       return width_ <= subgroup ? values : throughSharedMemory(values, subgroup);
     }
-    if (isArithmetic && width_ == nest_.threadCount())
+    // Older lavapipe leaves a last subgroup that is partly filled out of its count. Its subgroups have up to 16 lanes.
+    if (isArithmetic && width_ == nest_.threadCount() && width_ % 16 == 0)
       return acrossSubgroupsOfAnySize(bySubgroupArithmetic(values));
     return throughSharedMemory(values, 1);
   }
