@@ -66,8 +66,7 @@ void KernelMatrices::emit(Expr e, const Operand& operand) {
   } else {
     const Buffer* buffer = e->args[4]->buffer;
     const Value index = operand(e->args[4]->args[0]);
-    const Id pointer = memory_.pointerTo(buffer, &index);
-    const Id stride = emitCast(code_, operand(e->args[5]), kUInt32).id;
+    const auto [pointer, stride] = memory_.matrixAt(buffer, index, operand(e->args[5]));
     const Id layout = code_.module.word(e->args[6]->bits != 0 ? 1 : 0);
     if (e->op == Op::MatrixLoad)
       result = code_.emitWithType(kOpMatrixLoad, typeOf(0), pointer, layout, stride);

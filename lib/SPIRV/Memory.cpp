@@ -106,6 +106,21 @@ Id KernelMemory::bufferVariable(const Buffer* buffer, Binding& binding) {
   return variable;
 }
 
+std::pair<Id, Id> KernelMemory::matrixAt(const Buffer* buffer, Value index, Value stride) {
+  const auto array = arrays_.find(buffer->data);
+  if (array == arrays_.end() || array->second.element == buffer->type)
+    return {pointerTo(buffer, &index), emitCast(code_, stride, kUInt32).id};
+  // The array is of vectors, and a matrix's alignment puts its lines at their starts.
+  ModuleBuilder& module = code_.module;
+  const DataType vector = array->second.element;
+  const auto inVectors = [&](Value count) {
+    return code_.emit(OpUDiv, kUInt32, emitCast(code_, count, kUInt32).id, module.word(vector.lanes)).id;
+  };
+  const Id pointer = code_.emitWithType(OpAccessChain, module.pointerType(StorageClass::Workgroup, module.type(vector)),
+                                        array->second.variable, inVectors(index));
+  return {pointer, inVectors(stride)};
+}
+
 Id KernelMemory::pointerTo(const Buffer* buffer, const Value* index) {
   ModuleBuilder& module = code_.module;
   Value position = index != nullptr ? *index : module.constant({kInt32});

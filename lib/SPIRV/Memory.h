@@ -16,6 +16,8 @@ public:
   void allocate(const Buffer* buffer);
   /// `index` is null for the first element.
   Id pointerTo(const Buffer* buffer, const Value* index);
+  /// For a matrix that starts at `index`: a pointer, and its stride in units of what that points to.
+  std::pair<Id, Id> matrixAt(const Buffer* buffer, Value index, Value stride);
   /// To follow each load or store. Under the Vulkan memory model, barriers order only the accesses that ask for it.
   void markAccess(const Buffer* buffer);
   /// Whether threads might tell each other anything through buffers.

@@ -9,6 +9,9 @@
 namespace tirc::scheduling {
 namespace {
 
+/// With fewer, tiles of 128 by 128 would leave much of a large GPU idle.
+constexpr int64_t kPointsForLargeTiles = 1 << 21;
+
 int64_t atMostNeeded(int64_t wanted, int64_t needed) {
   return std::min(wanted,
                   static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(needed, 1, wanted)))));
@@ -25,7 +28,11 @@ Expr ShapeChooser::findStencilLoop() {
     const Expr var = shape_.others[d].var;
     for (const Access& load : loads) {
       for (size_t i = 0; i < load.indices.size(); ++i) {
-        const auto slides = [&](const Dim& column) { return usesVar(load.indices[i], column.var); };
+        const auto slides = [&](const Dim& column) {
+          return usesVar(load.indices[i], column.var) &&
+                 context_.simplifier.facts.linear(load.indices[i]).coefficientOf(var) <
+                     constantOf(column.extent).value_or(2);
+        };
         const auto isNeighbour = [&](const Access& other) {
           return other.buffer == load.buffer && usesVar(other.indices[i], var) &&
                  !equal(other.indices[i], load.indices[i]);
@@ -118,36 +125,56 @@ void ShapeChooser::setTile(TileAxis& axis, int64_t perThread, bool isOneRun) {
   axis.runs = perThread / axis.width;
 }
 
-/// Four subgroups each take a quarter of the tile's rows.
+/// Each subgroup takes a band of the tile's rows.
 bool ShapeChooser::chooseMatrices(const Reduction::Part& part) {
-  constexpr int64_t kSubgroups = 4;
-  constexpr int64_t kSide = 64;
-  constexpr int64_t kDepth = 32;
+  constexpr int64_t kSide = 16;
+  constexpr int64_t kLargest = 128;
+  const int64_t subgroup = target_.subgroupSize;
   if (part.combiner->op != Op::Add || part.value->op != Op::Mul ||
-      std::min(lengthOf(shape_.x), lengthOf(shape_.y)) < kSide / 4)
+      std::min(lengthOf(shape_.x), lengthOf(shape_.y)) < kSide || subgroup == 0 || subgroup > kLargest / 2)
     return false;
   const auto [left, right] = narrowFactors(part.value, shape_.x);
   const std::optional<MatrixShape> shape =
-      target_.matrixShapeFor({kSide / kSubgroups, kSide, kDepth / 2, left->type, part.value->type});
-  const int64_t threads = kSubgroups * target_.subgroupSize;
-  const auto fits = [&](int64_t across) {
-    return kSide * across * part.value->type.bytes() + kDepth * (kSide + across + 16) * left->type.bytes() <=
-           target_.maxSharedBytes;
+      target_.matrixShapeFor({kSide, subgroup, kSide, left->type, part.value->type});
+  const auto fits = [&, bytes = left->type.bytes()](int64_t subgroups, int64_t band, int64_t columns, int64_t steps) {
+    const int64_t rows = subgroups * band;
+    return rows * subgroup * part.value->type.bytes() + (steps + 8) * (rows + columns + 16) * bytes <=
+               target_.maxSharedBytes &&
+           band * columns <= kLargest * std::max<int64_t>(subgroup, 32) && subgroups * subgroup <= target_.maxThreads &&
+           target_.canPinSubgroups(subgroups * subgroup);
   };
+  const int64_t narrowest = std::max<int64_t>(subgroup, 32);
   if (!shape || left->type != right->type || variesAlong(left, shape_.x) || variesAlong(right, shape_.y) ||
-      !fits(kSide) || target_.subgroupSize > kSide || threads > target_.maxThreads ||
-      !target_.canPinSubgroups(threads) ||
+      !fits(1, kSide, narrowest, kSide) ||
       knobs_.choose("uses_matrices", isSoftware_ || left->type != kFloat16 ? 0 : 1, {0, 1}) == 0)
     return false;
+  const auto choose = [&](std::string_view name, int64_t wanted, int64_t least, int64_t most, const auto& isValid) {
+    std::vector<int64_t> options = powersOfTwo(least, most);
+    std::erase_if(options, [&](int64_t option) { return !isValid(option); });
+    return knobs_.choose(name, std::clamp(wanted, least, options.back()), options);
+  };
+  const bool isLarge = pointCount(group_.rows, kSymbolicExtent) >= kPointsForLargeTiles;
+  const int64_t subgroups = choose("matrix_subgroups", atMostNeeded(4, ceilDiv(lengthOf(shape_.y), kSide)), 1, 8,
+                                   [&](int64_t n) { return fits(n, kSide, narrowest, kSide); });
+  const int64_t band = choose("matrix_rows", atMostNeeded(isLarge ? 32 : 16, ceilDiv(lengthOf(shape_.y), subgroups)),
+                              kSide, 64, [&](int64_t n) { return fits(subgroups, n, narrowest, kSide); });
+  const int64_t columns = choose("matrix_columns", atMostNeeded(isLarge ? kLargest : 64, lengthOf(shape_.x)), narrowest,
+                                 kLargest, [&](int64_t n) { return fits(subgroups, band, n, kSide); });
+  shape_.staged =
+      choose("matrix_steps", 32, kSide, kLargest, [&](int64_t n) { return fits(subgroups, band, columns, n); });
   shape_.matrices = shape;
-  shape_.x.threads = target_.subgroupSize;
-  shape_.y.threads = kSubgroups;
-  const int64_t across =
-      knobs_.choose("matrix_columns", kSide, powersOfTwo(kSide, fits(2 * kSide) ? 2 * kSide : kSide));
-  setTile(shape_.x, across / target_.subgroupSize, false);
-  setTile(shape_.y, kSide / kSubgroups, false);
-  shape_.staged = knobs_.choose("matrix_steps", kDepth, {kDepth / 2, kDepth});
+  shape_.x.threads = subgroup;
+  shape_.x.runs = columns / subgroup;
+  shape_.y.threads = subgroups;
+  setTile(shape_.y, band, false);
+  chooseStaging(left->type);
   return true;
+}
+
+void ShapeChooser::chooseStaging(DataType type) {
+  shape_.stagedWidth = knobs_.choose("staged_width", std::max(16 / type.bytes(), 4), {1, 4, 8});
+  const bool isLong = pointCount(group_.steps[0].columns, kSymbolicExtent) > 2 * shape_.staged;
+  shape_.prefetches = knobs_.choose("prefetches", isLong ? 1 : 0, {0, 1}) != 0;
 }
 
 void ShapeChooser::chooseForContraction(Contraction contraction, const Reduction::Part& part) {
@@ -167,7 +194,7 @@ void ShapeChooser::chooseForContraction(Contraction contraction, const Reduction
   if (chooseMatrices(part))
     return;
   const bool isDesktop = target_.hardware == Hardware::Desktop;
-  const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= 1 << 21;
+  const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= kPointsForLargeTiles;
   const auto [across, down] = isSoftware_ ? softwareTile()
                                           : std::pair(atMostNeeded(isLarge ? 8 : 4, lengthOf(x) / 8),
                                                       atMostNeeded(isLarge ? 8 : 4, lengthOf(y) / 4));
@@ -178,13 +205,18 @@ void ShapeChooser::chooseForContraction(Contraction contraction, const Reduction
   int64_t bytesForAStep = 0;
   for (const auto& [along, kept] : {std::pair(&x, &y), std::pair(&y, &x)})
     for (const Expr operand : sharedOperands(value, *along))
-      bytesForAStep += (kept->perGroup() + 4) * std::max(operand->type.bytes(), 4);
+      bytesForAStep += (kept->perGroup() + shape_.stagePadding()) * std::max(operand->type.bytes(), 4);
   std::vector<int64_t> depths =
       powersOfTwo(4, std::min<int64_t>(target_.maxSharedBytes / std::max<int64_t>(bytesForAStep, 1), 32));
   // Mobile GPUs keep shared memory in the same cache as everything else.
   const int64_t usual = isDesktop && !depths.empty() ? std::min<int64_t>(depths.back(), 16) : 0;
   depths.push_back(0);
   shape_.staged = knobs_.choose("staged_steps", usual, depths);
+  if (shape_.staged == 0)
+    return;
+  shape_.unrolled =
+      knobs_.choose("unrolled_steps", std::min<int64_t>(shape_.staged, 16), powersOfTwo(2, shape_.staged));
+  chooseStaging(kFloat32);
 }
 
 } // namespace tirc::scheduling

@@ -20,22 +20,6 @@ struct RowValue {
   Expr var;
 };
 
-/// Sums of 16-bit floats are accumulated in 32 bits, which is both more accurate and faster.
-void widenAccumulators(Builder& b, Reduction& reduction) {
-  for (Part& part : reduction.parts) {
-    if (part.combiner->op != Op::Add || !part.value->type.isFloat() || part.value->type.bits != 16)
-      continue;
-    const auto wide = [&](Expr e) { return b.cast(kFloat32, e); };
-    part.value =
-        part.value->op == Op::Mul ? b.mul(wide(part.value->args[0]), wide(part.value->args[1])) : wide(part.value);
-    part.initial = wide(part.initial);
-    part.identity = wide(part.identity);
-    part.left = b.var("x", kFloat32);
-    part.right = b.var("y", kFloat32);
-    part.combiner = b.add(part.left, part.right);
-  }
-}
-
 class RowReplacer : public Rewriter {
 public:
   RowReplacer(Builder& builder, const std::vector<RowValue>& values) : Rewriter(builder), values_(values) {}
@@ -101,10 +85,9 @@ private:
       for (const Dim& dim : stage.initializesWhenEmpty ? Dims() : step.columns)
         happens = b.both(happens, b.lt(b.integer(0), dim.extent));
       for (Part& part : step.reduction->parts) {
-        part.initial = part.initial != nullptr ? part.initial : b.load(part.buffer, part.indices);
         noteResult(step, part.buffer, part.indices, context_.simplified(happens, {}));
       }
-      widenAccumulators(b, *step.reduction);
+      prepareAccumulators(b, *step.reduction);
     } else if (step.columns.empty()) {
       noteResult(step, step.body->buffer, step.body->indices(), b.boolean(true));
       // Only the thread that updates an element in place may read it, so later steps cannot have the value.

@@ -3,9 +3,6 @@
 namespace tirc::scheduling {
 namespace {
 
-/// Spreads a column over the banks, and keeps each row aligned to 16 bytes.
-constexpr int64_t kPadding = 8;
-
 const Buffer* newArray(Builder& b, std::string_view name, DataType type, Scope scope,
                        std::initializer_list<int64_t> extents) {
   std::vector<Expr> shape;
@@ -17,11 +14,10 @@ const Buffer* newArray(Builder& b, std::string_view name, DataType type, Scope s
 } // namespace
 
 MatrixTile::MatrixTile(Builder& builder, const MatrixShape& shape, const TileShape& tile, Expr lane, Expr subgroup)
-    : left(newArray(builder, "left", shape.operand, Scope::Shared, {tile.staged, tile.y.perGroup() + kPadding})),
-      right(newArray(builder, "right", shape.operand, Scope::Shared, {tile.staged, tile.x.perGroup() + kPadding})),
-      products(newArray(builder, "products", shape.result, Scope::Shared, {tile.y.perGroup(), tile.x.perGroup()})),
+    : products(newArray(builder, "products", shape.result, Scope::Shared, {tile.y.perGroup(), tile.x.threads})),
       b(builder), shape_(shape), down_(tile.y.perThread() / shape.m), across_(tile.x.perGroup() / shape.n),
-      steps_(tile.staged / shape.k), lane_(lane), firstRow_(b.mul(subgroup, tile.y.perThread())),
+      acrossARun_(tile.x.threads / shape.n), steps_(tile.staged / shape.k), lane_(lane),
+      firstRow_(b.mul(subgroup, tile.y.perThread())),
       sums_(newArray(b, "sums", shape.result, Scope::Local, {down_, across_, shape.m, shape.n})) {}
 
 template <typename F>
@@ -35,25 +31,23 @@ Stmt MatrixTile::overFragments(std::array<int64_t, 2> counts, std::array<int64_t
 }
 
 Stmt MatrixTile::start() const {
-  // The views keep the padding from being compacted away.
-  return b.seq({b.alloc(left), b.view(b.buffer(*left)), b.alloc(right), b.view(b.buffer(*right)), b.alloc(products),
-                b.alloc(sums_),
+  return b.seq({b.alloc(products), b.alloc(sums_),
                 overFragments({down_, across_}, {shape_.m, shape_.n}, [&](Expr i, Expr j, Expr row, Expr column) {
                   return b.store(sums_, {i, j, row, column}, b.integer(0, shape_.result));
                 })});
 }
 
-Stmt MatrixTile::multiply() const {
+Stmt MatrixTile::multiply(const Staging& staging, size_t left, size_t right) const {
   const Buffer* lefts = newArray(b, "lefts", shape_.operand, Scope::Local, {down_, shape_.m, shape_.k});
   const Buffer* rights = newArray(b, "rights", shape_.operand, Scope::Local, {across_, shape_.k, shape_.n});
   const Expr step = b.var("step", kInt32);
   const Expr first = b.mul(step, shape_.k);
   const Stmt loadLefts = overFragments({down_, 1}, {shape_.m, shape_.k}, [&](Expr i, Expr, Expr row, Expr column) {
     const Expr position = b.add(b.add(firstRow_, b.mul(i, shape_.m)), row);
-    return b.store(lefts, {i, row, column}, b.load(left, {b.add(first, column), position}));
+    return b.store(lefts, {i, row, column}, staging.load(left, b.add(first, column), position));
   });
   const Stmt loadRights = overFragments({1, across_}, {shape_.k, shape_.n}, [&](Expr, Expr j, Expr row, Expr column) {
-    return b.store(rights, {j, row, column}, b.load(right, {b.add(first, row), b.add(b.mul(j, shape_.n), column)}));
+    return b.store(rights, {j, row, column}, staging.load(right, b.add(first, row), b.add(b.mul(j, shape_.n), column)));
   });
   const Stmt add = overFragments({down_, across_}, {shape_.m, shape_.n}, [&](Expr i, Expr j, Expr row, Expr column) {
     const Expr k = b.var("k", kInt32);
@@ -67,10 +61,11 @@ Stmt MatrixTile::multiply() const {
                    {LoopKind::Unrolled});
 }
 
-Stmt MatrixTile::finish() const {
-  return overFragments({down_, across_}, {shape_.m, shape_.n}, [&](Expr i, Expr j, Expr row, Expr column) {
+Stmt MatrixTile::unload(Expr run) const {
+  return overFragments({down_, acrossARun_}, {shape_.m, shape_.n}, [&](Expr i, Expr j, Expr row, Expr column) {
     const std::array position{b.add(b.add(firstRow_, b.mul(i, shape_.m)), row), b.add(b.mul(j, shape_.n), column)};
-    return b.ifThen(b.isZero(lane_), b.store(products, Exprs(position), b.load(sums_, {i, j, row, column})));
+    return b.ifThen(b.isZero(lane_), b.store(products, Exprs(position),
+                                             b.load(sums_, {i, b.add(b.mul(run, acrossARun_), j), row, column})));
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Schedule/TileShape.h"
+#include "Schedule/Staging.h"
 
 namespace tirc::scheduling {
 
@@ -11,15 +11,12 @@ public:
 
   /// Declares the buffers, and clears the sums.
   [[nodiscard]] Stmt start() const;
-  /// Adds the product of what is staged.
-  [[nodiscard]] Stmt multiply() const;
-  /// Writes the sums to `products`.
-  [[nodiscard]] Stmt finish() const;
+  /// Adds the product of two staged operands.
+  [[nodiscard]] Stmt multiply(const Staging& staging, size_t left, size_t right) const;
+  /// Writes the sums of one run of columns to `products`.
+  [[nodiscard]] Stmt unload(Expr run) const;
 
-  // In shared memory.
-  const Buffer* left;     ///< By step, then row.
-  const Buffer* right;    ///< By step, then column.
-  const Buffer* products; ///< By row, then column.
+  const Buffer* products; ///< In shared memory, by row and then lane.
 
 private:
   /// Calls `make` with a fragment's position and an element's, and repeats its result over both.
@@ -30,6 +27,7 @@ private:
   MatrixShape shape_;
   int64_t down_; ///< Fragments of one subgroup.
   int64_t across_;
+  int64_t acrossARun_;
   int64_t steps_;
   Expr lane_;
   Expr firstRow_;

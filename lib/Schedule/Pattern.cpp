@@ -33,6 +33,17 @@ bool runsAlong(Exprs indices, Expr var) {
   return last != indices.rend() && usesVar(*last, var);
 }
 
+bool readsAlongColumns(const Reduction& reduction, const Dims& rows, const Dims& columns) {
+  const auto inner =
+      std::find_if(rows.rbegin(), rows.rend(), [](const Dim& row) { return !isConstant(row.extent, 1); });
+  const auto isRow = [&](Expr index) { return inner != rows.rend() && usesVar(index, inner->var); };
+  bool found = false;
+  forEachAccess(reduction.parts.back().value, [&](const Access& access) {
+    found |= runsAlong(access.indices, columns.back().var) && std::ranges::any_of(access.indices, isRow);
+  });
+  return found;
+}
+
 std::optional<Contraction> findContraction(const Dims& rows, const Dims& reduced, const Reduction& reduction) {
   if (rows.size() < 2 || reduction.parts.size() != 1)
     return std::nullopt;

@@ -12,6 +12,12 @@ std::vector<Expr> operandsIgnoring(Expr value, Expr var);
 /// Whether the last index of the access moves with `var`.
 bool runsAlong(Exprs indices, Expr var);
 
+/// With fewer rows than this, a GPU's threads share each one, however its columns lie.
+inline constexpr int64_t kRowsForAThreadEach = 256;
+
+/// Whether a reduction reads along its columns something that differs between neighbouring rows.
+bool readsAlongColumns(const Reduction& reduction, const Dims& rows, const Dims& columns);
+
 /// Two loops along which a reduction reuses its operands, as a matrix product does.
 struct Contraction {
   size_t x; ///< The one that the output runs along.

@@ -47,25 +47,19 @@ bool prefersSharedRows(const Target& target, const Group& group, Stmt code) {
   // A software driver gathers whatever the stride, so sharing a row gains only by keeping it in registers.
   if (target.hardware == Hardware::Software)
     return columns >= 32 && (rows < 16 || (rereads && areConstant(first.columns)));
-  bool isContiguous = false;
-  if (first.reduction)
-    forEachAccess(first.reduction->parts.back().value, [&](const Access& access) {
-      const auto isRow = [&](Expr index) {
-        return std::ranges::any_of(group.rows, [&](const Dim& row) { return usesVar(index, row.var); });
-      };
-      isContiguous |= runsAlong(access.indices, first.columns.back().var) && std::ranges::any_of(access.indices, isRow);
-    });
+  const bool isContiguous = first.reduction && readsAlongColumns(*first.reduction, group.rows, first.columns);
   // Packed values are unpacked with scalar shifts only where each lane has a row of its own.
   if (target.hardware == Hardware::Cpu && first.reduction)
     return columns >= 32 && (rows < 32 || (isContiguous && pointCount({first.columns.back()}, 1024) >= 32 &&
                                            naturalWidth(code, first.columns.back().var) <= 4));
-  return columns >= 32 && ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < 256);
+  return columns >= 32 &&
+         ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < kRowsForAThreadEach);
 }
 
 class Scheduler {
 public:
   Scheduler(Function& function, PassContext& pass)
-      : function_(function), b(pass.b), simplifier_(pass.b), context_{pass.b, pass, simplifier_} {
+      : function_(function), b(pass.b), simplifier_(pass.b), context_{pass.b, pass, simplifier_, function.name} {
     simplifier_.learnParameters(function);
     forEachStmt(function.body, [&](Stmt s) {
       forEachOwnAccess(s, [&](const Access& access) { ++accessCounts_[access.buffer->data]; });

@@ -47,6 +47,7 @@ private:
   std::pair<int64_t, int64_t> softwareTile() const;
   static void setTile(TileAxis& axis, int64_t perThread, bool isOneRun);
   bool chooseMatrices(const Reduction::Part& part);
+  void chooseStaging(DataType type);
   void chooseForContraction(Contraction contraction, const Reduction::Part& part);
 
   // CpuShape.cpp

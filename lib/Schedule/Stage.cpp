@@ -55,6 +55,22 @@ bool Footprint::dependsOn(const Footprint& other) const {
          std::ranges::any_of(reads, [&](Expr data) { return other.writes.contains(data); });
 }
 
+void prepareAccumulators(Builder& b, Reduction& reduction) {
+  for (Reduction::Part& part : reduction.parts) {
+    part.initial = part.initial != nullptr ? part.initial : b.load(part.buffer, part.indices);
+    if (part.combiner->op != Op::Add || !part.value->type.isFloat() || part.value->type.bits != 16)
+      continue;
+    const auto wide = [&](Expr e) { return b.cast(kFloat32, e); };
+    part.value =
+        part.value->op == Op::Mul ? b.mul(wide(part.value->args[0]), wide(part.value->args[1])) : wide(part.value);
+    part.initial = wide(part.initial);
+    part.identity = wide(part.identity);
+    part.left = b.var("x", kFloat32);
+    part.right = b.var("y", kFloat32);
+    part.combiner = b.add(part.left, part.right);
+  }
+}
+
 std::vector<Expr> varsOf(const Dims& dims) {
   std::vector<Expr> vars(dims.size());
   std::ranges::transform(dims, vars.begin(), &Dim::var);

@@ -51,6 +51,9 @@ struct Context {
   PassContext& pass;
   /// Knows what holds around the loops being scheduled.
   Simplifier& simplifier;
+  std::string_view function;
+  /// How many have been considered for splitting, which numbers their knobs.
+  int reductions = 0;
   /// Temporaries made on the way, to be allocated ahead of the stages.
   std::vector<const Buffer*> newBuffers;
   /// The same for views.
@@ -66,6 +69,10 @@ struct Context {
 
   void simplify(Stage& stage);
 };
+
+/// Gives each part an initial value. Sums of 16-bit floats come to be accumulated in 32 bits, which is both more
+/// accurate and faster.
+void prepareAccumulators(Builder& b, Reduction& reduction);
 
 std::vector<Expr> varsOf(const Dims& dims);
 Dims joined(Dims outer, const Dims& inner);

@@ -1,9 +1,6 @@
 #include "IR/Walk.h"
 #include "Schedule/MatrixTile.h"
 #include "Schedule/Pattern.h"
-#include "Schedule/TileShape.h"
-
-#include <numeric>
 
 namespace tirc::scheduling {
 namespace {
@@ -13,27 +10,6 @@ using Part = Reduction::Part;
 /// Inner reduced loops with no more steps than this in all are unrolled whole, as a convolution's taps are.
 constexpr int64_t kFewSteps = 9;
 constexpr int64_t kMostUnrolledProducts = 1200;
-
-/// One direction of the tile, placed on the grid.
-struct Direction {
-  TileAxis shape;
-  FusedAxis axis;
-  Expr thread;
-  Expr origin; ///< The workgroup's first row.
-
-  [[nodiscard]] bool isWhole() const {
-    return constantOf(axis.extent).value_or(1) % shape.perGroup() == 0 || shape.perGroup() == 1;
-  }
-};
-
-/// One of a thread's rows along a direction.
-struct Point {
-  Expr run;
-  Expr element;
-  Expr slot;   ///< Among the thread's rows.
-  Expr offset; ///< Among the workgroup's rows.
-  Expr start;  ///< The first row of its run.
-};
 
 /// What to do about rows past the end.
 enum class Edge : uint8_t {
@@ -110,20 +86,10 @@ private:
     return b.ifThen(isInside, writeSteps(steps), general);
   }
 
-  Point pointOf(const Direction& direction) {
-    const TileAxis& shape = direction.shape;
-    Point point{b.var("run", type_), b.var("element", type_)};
-    point.slot = b.add(b.mul(point.run, shape.width), point.element);
-    const Expr runOffset = b.mul(b.add(b.mul(point.run, shape.threads), direction.thread), shape.width);
-    point.offset = b.add(runOffset, point.element);
-    point.start = b.add(direction.origin, runOffset);
-    return point;
-  }
-
   /// Repeats what `make` gives for each of the thread's rows, with the group's loops and results bound.
   template <typename F> Stmt forEachRow(Edge edge, const F& make) {
     const std::array directions{&x_, &y_};
-    const std::array points{pointOf(x_), pointOf(y_)};
+    const std::array points{x_.newPoint(b), y_.newPoint(b)};
     const std::array slots{points[1].slot, points[0].slot};
     Cloner binder(b);
     for (const auto& [var, values] : results_)
@@ -228,105 +194,66 @@ private:
     return loopsAround(b, dims, body);
   }
 
-  /// The whole workgroup copies an operand's values for some steps and for its rows along `kept` into `stage`.
-  Stmt fill(const Buffer* stage, Expr operand, const Direction& kept, const FusedAxis& steps, Expr firstStep) {
-    bool runsAlongSteps = false;
-    forEachAccess(operand,
-                  [&](const Access& access) { runsAlongSteps |= runsAlong(access.indices, steps.dims.back().var); });
-    const FusedAxis& fast = runsAlongSteps ? steps : kept.axis;
-    const int64_t rows = kept.shape.perGroup();
-    const int64_t length = runsAlongSteps ? shape_.staged : rows;
-    const int64_t width = std::gcd(dividingWidth(fast.dims.back().extent, 4), length);
-    const int64_t threads = x_.shape.threads * y_.shape.threads;
-    const int64_t vectors = rows * shape_.staged / width;
-    const Expr round = b.var("round", type_);
-    const Expr element = b.var("element", type_);
-    const Expr vector = b.add(b.mul(round, threads), b.add(b.mul(y_.thread, x_.shape.threads), x_.thread));
-    const Expr along = b.floorMod(vector, length / width);
-    const Expr across = b.floorDiv(vector, length / width);
-    const auto clamped = [&](Expr origin, Expr offset, const FusedAxis& axis, int64_t unit) {
-      const Expr first =
-          b.binary(Op::Min, b.add(b.floorDiv(origin, unit), offset), b.sub(b.floorDiv(axis.extent, unit), 1));
-      return unit == 1 && &axis != &fast ? first : b.add(b.mul(first, unit), element);
-    };
-    Rewriter binder(b);
-    steps.bind(b, binder, clamped(firstStep, runsAlongSteps ? along : across, steps, runsAlongSteps ? width : 1));
-    kept.axis.bind(b, binder,
-                   clamped(kept.origin, runsAlongSteps ? across : along, kept.axis, runsAlongSteps ? 1 : width));
-    const Expr inner = b.add(b.mul(along, width), element);
-    const Expr within = runsAlongSteps ? inner : across;
-    Expr value = binder.rewrite(operand);
-    // Matrices cannot stop short of the last staged step.
-    if (shape_.matrices && constantOf(steps.extent).value_or(1) % shape_.staged != 0)
-      value = b.select(b.lt(b.add(firstStep, within), steps.extent), value, b.integer(0, value->type));
-    Stmt code = b.store(stage, {within, runsAlongSteps ? across : inner}, value);
-    code = b.forLoop(element, b.integer(width), code, {LoopKind::Vectorized});
-    return b.forLoop(round, b.integer(ceilDiv(vectors, threads)),
-                     vectors % threads == 0 ? code : b.ifThen(b.lt(vector, vectors), code), {LoopKind::Unrolled});
+  Staging newStaging(const Step& step) {
+    return {context_, shape_, step.columns, b.add(b.mul(y_.thread, x_.shape.threads), x_.thread)};
   }
 
   Stmt matrixSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals,
                    const MatrixShape& shape) {
-    const FusedAxis steps(context_, step.columns, type_);
-    const Expr batch = b.var("batch", type_);
+    Staging staging = newStaging(step);
+    const auto [leftFactor, rightFactor] = narrowFactors(reduction.parts[0].value, shape_.x);
+    const size_t left = staging.add(leftFactor, y_);
+    const size_t right = staging.add(rightFactor, x_);
     const MatrixTile tile(b, shape, shape_, x_.thread, y_.thread);
-    const auto [left, right] = narrowFactors(reduction.parts[0].value, shape_.x);
-    const Stmt body = b.seq({fill(tile.left, left, y_, steps, b.mul(batch, shape_.staged)),
-                             fill(tile.right, right, x_, steps, b.mul(batch, shape_.staged)), tile.multiply()});
-    const Stmt collect = forEachRow(Edge::Clamp, [&](Exprs slots, const std::array<Point, 2>& points) {
-      return reduction.update(b, totals, slots,
-                              std::array{b.load(tile.products, {points[1].offset, points[0].offset})});
-    });
-    return b.seq(
-        {tile.start(), b.forLoop(batch, b.ceilDiv(steps.extent, shape_.staged), body), tile.finish(), collect});
+    const Expr run = b.var("run", kInt32);
+    const Point row = y_.newPoint(b);
+    Stmt collect = reduction.update(b, totals, std::array{row.slot, run},
+                                    std::array{b.load(tile.products, {row.offset, x_.thread})});
+    collect = b.forLoop(row.element, b.integer(y_.shape.width), collect, {LoopKind::Unrolled});
+    collect = b.forLoop(row.run, b.integer(y_.shape.runs), collect, {LoopKind::Unrolled});
+    return b.seq({tile.start(), staging.overBatches(tile.multiply(staging, left, right)),
+                  b.forLoop(run, b.integer(x_.shape.runs), b.seq({tile.unload(run), collect}), {LoopKind::Unrolled})});
   }
 
   Stmt stagedSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals) {
-    const FusedAxis steps(context_, step.columns, type_);
-    const Expr batch = b.var("batch", type_);
+    Staging staging = newStaging(step);
     const Expr within = b.var("step", type_);
-    const Expr firstStep = b.mul(batch, shape_.staged);
+    const Expr firstStep = b.mul(staging.batch, shape_.staged);
     const Expr value = reduction.parts[0].value;
     struct Staged {
-      const Buffer* buffer;
+      size_t number;
       size_t direction;
     };
     ExprMap<Staged> staged;
-    std::vector<Stmt> declarations;
-    std::vector<Stmt> code;
-    for (const size_t kept : {0, 1}) {
-      const Direction& direction = kept == 0 ? x_ : y_;
-      for (const Expr operand : sharedOperands(value, (kept == 0 ? y_ : x_).shape)) {
-        if (staged.contains(operand))
-          continue;
-        // The padding spreads a column over the banks, and keeps each row aligned.
-        const Buffer* stage = b.newBuffer("stage", operand->type, Scope::Shared,
-                                          {b.integer(shape_.staged), b.integer(direction.shape.perGroup() + 4)});
-        staged.emplace(operand, Staged{stage, kept});
-        declarations.push_back(b.alloc(stage));
-        code.push_back(fill(stage, operand, direction, steps, firstStep));
-      }
-    }
+    for (const size_t kept : {0, 1})
+      for (const Expr operand : sharedOperands(value, (kept == 0 ? y_ : x_).shape))
+        if (!staged.contains(operand))
+          staged.emplace(operand, Staged{staging.add(operand, kept == 0 ? x_ : y_), kept});
     const Stmt update = forEachRow(Edge::Clamp, [&](Exprs slots, const std::array<Point, 2>& points) {
       const auto fromStage = [&](const auto& self, Expr e) -> Expr {
         if (const auto found = staged.find(e); found != staged.end())
-          return b.load(found->second.buffer, {within, points[found->second.direction].offset});
+          return staging.load(found->second.number, within, points[found->second.direction].offset);
         std::vector<Expr> args;
         for (const Expr arg : e->args)
           args.push_back(self(self, arg));
         return b.withArgs(e, args);
       };
       Rewriter binder(b);
-      steps.bind(b, binder, b.add(firstStep, within));
+      staging.steps.bind(b, binder, b.add(firstStep, within));
       return reduction.update(b, totals, slots, std::array{binder.rewrite(fromStage(fromStage, value))});
     });
-    const bool isWhole = constantOf(steps.extent).value_or(1) % shape_.staged == 0;
-    const Expr count =
-        isWhole ? b.integer(shape_.staged) : b.binary(Op::Min, b.sub(steps.extent, firstStep), shape_.staged);
-    code.push_back(
-        b.forLoop(within, count, update, {isWhole && shape_.staged <= 16 ? LoopKind::Unrolled : LoopKind::Serial}));
-    declarations.push_back(b.forLoop(batch, b.ceilDiv(steps.extent, shape_.staged), b.seq(code)));
-    return b.seq(declarations);
+    // A last batch that is short gets a plain loop of its own.
+    const Expr left = b.sub(staging.steps.extent, firstStep);
+    const bool isWhole = constantOf(staging.steps.extent).value_or(1) % shape_.staged == 0;
+    const int64_t unrolled = std::min(shape_.unrolled, shape_.staged);
+    const Expr outer = b.var("steps", type_);
+    const Expr inner = b.var("step", type_);
+    Cloner splitter(b);
+    splitter.replace(within, b.add(b.mul(outer, unrolled), inner));
+    const Stmt whole = b.forLoop(outer, b.integer(shape_.staged / unrolled),
+                                 b.forLoop(inner, b.integer(unrolled), splitter.rewrite(update), {LoopKind::Unrolled}));
+    return staging.overBatches(isWhole ? whole
+                                       : b.ifThen(b.lt(left, shape_.staged), b.forLoop(within, left, update), whole));
   }
 
   Context& context_;

@@ -21,7 +21,7 @@ TileShape ShapeChooser::choose() {
     chooseForContraction(*contraction, first.reduction->parts[0]);
   else if (!group_.rows.empty())
     chooseForMap();
-  if (first.reduction) {
+  if (first.reduction && shape_.staged == 0) {
     const Dim& inner = first.columns.back();
     const int64_t cacheLine = isSoftware_ && !contraction ? 16 : 1;
     const int64_t usual = dividingWidth(inner.extent, std::max(naturalWidth(code_, inner.var), cacheLine));

@@ -28,6 +28,13 @@ struct TileShape {
   int64_t staged = 0;
   /// Present if each row of threads along x is a subgroup that multiplies staged operands in matrices of this shape.
   std::optional<MatrixShape> matrices;
+  /// The most elements that a thread stages in one piece.
+  int64_t stagedWidth = 4;
+  /// Whether a batch's operands are loaded into registers while the batch before is in use.
+  bool prefetches = false;
+
+  /// Added to each line of a stage. It spreads a column over the banks, and keeps the lines aligned.
+  [[nodiscard]] int64_t stagePadding() const { return matrices ? 8 : 4; }
 };
 
 TileShape chooseTileShape(Context& context, const Group& group, Knobs& knobs);

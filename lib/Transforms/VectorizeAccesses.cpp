@@ -41,7 +41,8 @@ public:
     forEachExpr(
         kernel.body,
         [&](Expr e) {
-          e->buffer != nullptr && e->op != Op::Load ? void(scalarStorage_.insert(e->buffer->data)) : void();
+          if (e->isAtomic() || (e->op == Op::AddressOf && e->buffer->scope != Scope::Shared))
+            scalarStorage_.insert(e->buffer->data);
         },
         kHasAtomic | kHasAddress);
   }
@@ -212,7 +213,7 @@ private:
   const Function& kernel_;
   const Target& target_;
   Facts facts_;
-  VarSet scalarStorage_; ///< Atomics and matrix operations need pointers to its elements.
+  VarSet scalarStorage_; ///< It is reached through pointers to its elements.
   VarSet vectorStorage_;
   std::unordered_map<const Buffer*, const Buffer*> views_;
   std::vector<Group> groups_;

@@ -1,0 +1,220 @@
+"""Time operators of many shapes on a GPU, as plain loops, beside PyTorch's CUDA kernels where it has a device.
+
+    shapes.py [NAME...]       times those whose names start so
+    shapes.py write FOLDER    writes the sources
+
+Both sides give the device's own time for a call, in microseconds. PyTorch's float32 is kept from using TF32.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+TIRC = os.environ.get("TIRC", "build/bin/tirc")
+
+
+class Operator(NamedTuple):
+    shapes: dict  # The output is last.
+    body: str
+    twin: str  # An expression in PyTorch.
+    dtype: str = "float32"
+
+    def source(self):
+        parameters = ", ".join(f'{name}: T.Buffer({shape}, "{self.dtype}")' for name, shape in self.shapes.items())
+        return f"@T.prim_func\ndef main({parameters}):\n" + "".join(f"    {line}\n" for line in self.body.split("\n"))
+
+
+def summed(points, steps, term, dtype, result="total"):
+    def loop(extents):
+        return f"for {', '.join(extents)} in T.grid({', '.join(map(str, extents.values()))}):"
+
+    return (
+        f"{loop(points)}\n    total = T.float32(0)\n    {loop(steps)}\n        total += {term}\n"
+        f'    Y[{", ".join(points)}] = T.Cast("{dtype}", {result})'
+    )
+
+
+def product(left, right):
+    return f'T.Cast("float32", {left}) * T.Cast("float32", {right})'
+
+
+def matmul(m, n, k, dtype="float32"):
+    body = summed({"i": m, "j": n}, {"k": k}, product("A[i, k]", "B[k, j]"), dtype)
+    return Operator({"A": (m, k), "B": (k, n), "Y": (m, n)}, body, "A @ B", dtype)
+
+
+def linear(m, n, k, dtype="float32"):
+    result = 'total + T.Cast("float32", C[j])'
+    body = summed({"i": m, "j": n}, {"k": k}, product("A[i, k]", "B[j, k]"), dtype, result)
+    return Operator({"A": (m, k), "B": (n, k), "C": (n,), "Y": (m, n)}, body, "F.linear(A, B, C)", dtype)
+
+
+def batched(count, m, n, k, dtype="float32"):
+    body = summed({"b": count, "i": m, "j": n}, {"k": k}, product("A[b, i, k]", "B[b, j, k]"), dtype)
+    return Operator({"A": (count, m, k), "B": (count, n, k), "Y": (count, m, n)}, body, "A @ B.mT", dtype)
+
+
+def padded(channel, side, taps, stride, outside):
+    y, x = (f"{axis} * {stride} + d{axis} - {taps // 2}" for axis in "yx")
+    return f"T.if_then_else(0 <= {y} < {side} and 0 <= {x} < {side}, X[n, {channel}, {y}, {x}], {outside})"
+
+
+def convolution(count, channels, filters, side, taps, stride=1, dtype="float32"):
+    points = {"n": count, "f": filters, "y": side // stride, "x": side // stride}
+    term = product(padded("c", side, taps, stride, f"T.{dtype}(0)"), "W[f, c, dy, dx]")
+    body = summed(points, {"c": channels, "dy": taps, "dx": taps}, term, dtype, "T.max(total, T.float32(0))")
+    shapes = {"X": (count, channels, side, side), "W": (filters, channels, taps, taps), "Y": tuple(points.values())}
+    return Operator(shapes, body, f"F.conv2d(X, W, None, {stride}, {taps // 2}).relu_()", dtype)
+
+
+def depthwise(count, channels, side):
+    points = {"n": count, "c": channels, "y": side, "x": side}
+    body = summed(points, {"dy": 3, "dx": 3}, f"{padded('c', side, 3, 1, 'T.float32(0)')} * W[c, 0, dy, dx]", "float32")
+    shape = tuple(points.values())
+    return Operator({"X": shape, "W": (channels, 1, 3, 3), "Y": shape}, body, f"F.conv2d(X, W, None, 1, 1, 1, {channels})")
+
+
+def max_pool(count, channels, side):
+    body = (
+        f"for n, c, y, x in T.grid({count}, {channels}, {side // 2}, {side // 2}):\n"
+        '    top = T.min_value("float32")\n    for dy, dx in T.grid(3, 3):\n'
+        f"        top = T.max(top, {padded('c', side, 3, 2, 'T.float32(-1e30)')})\n    Y[n, c, y, x] = top"
+    )
+    shapes = {"X": (count, channels, side, side), "Y": (count, channels, side // 2, side // 2)}
+    return Operator(shapes, body, "F.max_pool2d(X, 3, 2, 1)")
+
+
+def softmax(rows, columns):
+    body = (
+        f'for i in range({rows}):\n    top = T.min_value("float32")\n'
+        f"    for j in range({columns}):\n        top = T.max(top, X[i, j])\n    total = T.float32(0)\n"
+        f"    for j in range({columns}):\n        total += T.exp(X[i, j] - top)\n"
+        f"    for j in range({columns}):\n        Y[i, j] = T.exp(X[i, j] - top) / total"
+    )
+    return Operator({"X": (rows, columns), "Y": (rows, columns)}, body, "X.softmax(1)")
+
+
+def rms_norm(rows, columns, dtype="float32"):
+    body = (
+        f"for i in range({rows}):\n    total = T.float32(0)\n"
+        f"    for j in range({columns}):\n        total += {product('X[i, j]', 'X[i, j]')}\n"
+        f"    scale = T.rsqrt(total / {columns} + 1e-5)\n"
+        f'    for j in range({columns}):\n        Y[i, j] = T.Cast("{dtype}", {product("X[i, j]", "G[j]")} * scale)'
+    )
+    shapes = {"X": (rows, columns), "G": (columns,), "Y": (rows, columns)}
+    return Operator(shapes, body, "F.rms_norm(X, G.shape, G, 1e-5)", dtype)
+
+
+def sums(rows, columns, axis):
+    kept, reduced = ({"j": columns}, {"i": rows}) if axis == 0 else ({"i": rows}, {"j": columns})
+    shapes = {"X": (rows, columns), "Y": tuple(kept.values())}
+    return Operator(shapes, summed(kept, reduced, "X[i, j]", "float32"), f"X.sum({axis})")
+
+
+def mapped(rows, columns, value, twin, dtype="float32"):
+    body = f"for i, j in T.grid({rows}, {columns}):\n    Y[i, j] = {value}"
+    return Operator({"X": (rows, columns), "Y": (rows, columns)}, body, twin, dtype)
+
+
+HALF = "float16"
+OPERATORS = {
+    "matmul_256": matmul(256, 256, 256),
+    "matmul_1024": matmul(1024, 1024, 1024),
+    "matmul_4096": matmul(4096, 4096, 4096),
+    "matmul_deep": matmul(128, 128, 16384),
+    "linear_odd": linear(77, 1000, 300),
+    "linear_2048": linear(2048, 2048, 2048),
+    "linear_8_rows": linear(8, 4096, 4096),
+    "linear_1_row": linear(1, 4096, 4096),
+    "vector_matrix": matmul(1, 4096, 4096),
+    "batched": batched(48, 512, 512, 64),
+    "half_matmul_1024": matmul(1024, 1024, 1024, HALF),
+    "half_matmul_4096": matmul(4096, 4096, 4096, HALF),
+    "half_linear": linear(512, 11008, 4096, HALF),
+    "half_linear_1_row": linear(1, 11008, 4096, HALF),
+    "half_batched": batched(48, 512, 512, 64, HALF),
+    "conv_stem": convolution(1, 3, 64, 224, 7, 2),
+    "conv_28": convolution(1, 128, 128, 28, 3),
+    "conv_7": convolution(1, 512, 512, 7, 3),
+    "conv_pointwise": convolution(1, 96, 192, 28, 1),
+    "conv_batch_56": convolution(16, 64, 64, 56, 3),
+    "conv_batch_14": convolution(16, 256, 256, 14, 3),
+    "half_conv_batch_28": convolution(16, 128, 128, 28, 3, 1, HALF),
+    "depthwise": depthwise(16, 128, 56),
+    "max_pool": max_pool(16, 64, 112),
+    "softmax_128": softmax(65536, 128),
+    "softmax_4096": softmax(4096, 4096),
+    "softmax_vocabulary": softmax(8, 128256),
+    "rms_norm": rms_norm(8192, 768),
+    "half_rms_norm": rms_norm(4096, 4096, HALF),
+    "sum_rows": sums(4096, 4096, 1),
+    "sum_columns": sums(4096, 4096, 0),
+    "sum_all": sums(1, 1 << 24, 1),
+    "tanh": mapped(4096, 4096, "T.tanh(X[i, j])", "X.tanh()"),
+    "half_relu": mapped(4096, 8192, "T.max(X[i, j], T.float16(0))", "X.relu()", HALF),
+    "transpose": mapped(4096, 4096, "X[j, i]", "X.T.contiguous()"),
+}
+
+
+def with_tirc(operator):
+    with tempfile.NamedTemporaryFile("w", suffix=".tir") as file:
+        file.write(operator.source())
+        file.flush()
+        command = [TIRC, "bench", file.name, "--device", "vulkan", "--json"]
+        report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return 1000 * sum(kernel["best_ms"] for kernel in report["kernels"])
+
+
+def with_torch(torch, operator):
+    """Times the replay of a graph of one call, between two events, as tirc is timed between two timestamps."""
+    names = {"F": torch.nn.functional}
+    for name, shape in operator.shapes.items():
+        names[name] = torch.empty(shape, dtype=getattr(torch, operator.dtype), device="cuda").uniform_(-1, 1)
+    for _ in range(3):
+        eval(operator.twin, names)
+    start, end = (torch.cuda.Event(enable_timing=True, external=True) for _ in range(2))
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        start.record()
+        eval(operator.twin, names)
+        end.record()
+    times = []
+    for _ in range(30):
+        graph.replay()
+        torch.cuda.synchronize()
+        times.append(start.elapsed_time(end))
+    return 1000 * min(times)
+
+
+def torch_on_a_gpu():
+    try:
+        import torch
+    except ImportError:
+        return None
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    return torch if torch.cuda.is_available() else None
+
+
+def compare(prefixes):
+    torch, speeds = torch_on_a_gpu(), []
+    print(f"{'':22}{'tirc':>10}{'PyTorch':>10}")
+    for name, operator in OPERATORS.items():
+        if name.startswith(prefixes or ""):
+            ours = with_tirc(operator)
+            speeds += [with_torch(torch, operator) / ours] if torch else []
+            print(f"{name:22}{ours:10.1f}" + (f"{speeds[-1] * ours:10.1f}{speeds[-1]:7.2f}x" if torch else ""), flush=True)
+    if speeds:
+        print(f"geometric mean {statistics.geometric_mean(speeds):.2f}x")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 3 and sys.argv[1] == "write":
+        for name, operator in OPERATORS.items():
+            Path(sys.argv[2], f"{name}.tir").write_text(operator.source())
+    else:
+        compare(tuple(sys.argv[1:]))
