@@ -1,11 +1,11 @@
 #include "Compiler/Compile.h"
-#include "IR/Printer.h"
-#include "IR/Verifier.h"
 
 #include "CPU/Emit.h"
 #include "Compiler/HostCode.h"
 #include "IR/CallGraph.h"
+#include "IR/Printer.h"
 #include "IR/Rewriter.h"
+#include "IR/Verifier.h"
 #include "Program/CpuCode.h"
 #include "Program/KernelModule.h"
 #include "SPIRV/Emit.h"
@@ -168,14 +168,14 @@ Module specialize(const Module& module, const CompileOptions& options) {
       if (!function.external.empty() && std::ranges::count(options.hostFunctions, function.external) == 0)
         fail(function.location,
              "this call of the packed function '{}' needs TVM's runtime; in TVM, legalize the operator to a TIR "
-             "function "
-             "instead, or register a host function of that name",
+             "function instead, or register a host function of that name",
              function.external);
+    const bool isModel = hasGraphs(result);
     for (const auto& [name, value] : options.sizes) {
       bool isFound = false;
       // A graph states the sizes of what it calls.
       for (Function& function : result.functions)
-        isFound |= (function.isGraph || !hasGraphs(result)) && fixSize(b, function, name, value);
+        isFound |= (function.isGraph || !isModel) && fixSize(b, function, name, value);
       if (!isFound)
         fail("there is no symbolic size named '{}'", name);
     }

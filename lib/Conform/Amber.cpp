@@ -37,13 +37,6 @@ struct NamedBuffer final : DeviceBuffer {
   std::vector<std::byte> contents;
 };
 
-struct IdleBatch final : Batch {
-  void submit() override {}
-  void wait() override {}
-  bool isDone() override { return true; }
-  std::vector<KernelSpan> spans() override { return {}; }
-};
-
 /// A device that only notes what it is asked to do.
 struct Scribe final : Accelerator {
   BufferHandle allocate(size_t bytes, std::string_view /*name*/) override {

@@ -8,8 +8,12 @@
 namespace tirc::conform {
 
 enum class Status : uint8_t { Passed, Unsupported, Failed, Crashed, TimedOut, DeviceLost };
-inline constexpr std::array<std::string_view, 6> kStatusNames{"passed",  "unsupported", "failed",
-                                                              "crashed", "timed out",   "device lost"};
+
+inline std::string_view nameOf(Status status) {
+  constexpr std::array<std::string_view, 6> kNames{"passed",  "unsupported", "failed",
+                                                   "crashed", "timed out",   "device lost"};
+  return kNames[static_cast<size_t>(status)];
+}
 
 /// The largest error among arguments of about one size.
 struct ErrorPoint {

@@ -31,6 +31,4 @@ struct Report {
 };
 
 inline std::string featureOf(const std::string& name) { return name.substr(0, name.find('/')); }
-inline std::string_view nameOf(Status status) { return kStatusNames[static_cast<size_t>(status)]; }
-
 } // namespace tirc::conform

@@ -167,9 +167,8 @@ void Supervisor::investigate(const Case& failing, const std::string& root, Outco
                     : twin.isFailure()                 ? "the driver, most likely: the GLSL twin fails too"
                                                        : "tirc, most likely: the GLSL twin passes";
   }
-  writeFile(outcome.folder + "/failure.txt",
-            fmt::format("{}: {}\n{}\nBlame: {}\n", failing.name, kStatusNames[static_cast<size_t>(outcome.status)],
-                        outcome.message, outcome.blame));
+  writeFile(outcome.folder + "/failure.txt", fmt::format("{}: {}\n{}\nBlame: {}\n", failing.name,
+                                                         nameOf(outcome.status), outcome.message, outcome.blame));
 }
 
 } // namespace tirc::conform

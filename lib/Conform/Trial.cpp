@@ -9,6 +9,7 @@
 #include "Reference/Reference.h"
 #include "Runtime/Invocation.h"
 #include "Runtime/Vulkan/Context.h"
+#include "Support/Limits.h"
 
 namespace tirc::conform {
 namespace {
@@ -117,7 +118,7 @@ Outcome runCase(const Case& given, Subject& subject, Code code) {
     return {Status::Unsupported, unsupported.reason};
   } catch (const Error& error) {
     // Whether an index needs 64 bits may be known only at launch.
-    if (std::string_view(error.what()).ends_with("64-bit integers, which the target lacks"))
+    if (std::string_view(error.what()).ends_with(kIndexTooWide))
       return {Status::Unsupported, error.what()};
     std::string text = error.render();
     text.resize(text.find_last_not_of('\n') + 1);

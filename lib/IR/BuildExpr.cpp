@@ -87,7 +87,7 @@ bool equal(Expr a, Expr b) {
 }
 
 bool equal(Exprs a, Exprs b) {
-  return std::ranges::equal(a, b, [](Expr x, Expr y) { return equal(x, y); });
+  return std::ranges::equal(a, b, [](Expr x, Expr y) { return x == y || (x->hash == y->hash && equal(x, y)); });
 }
 
 DataType resultType(Op op, Exprs args) {
@@ -125,19 +125,29 @@ std::optional<int64_t> constantSize(const Buffer* buffer) {
 Expr Builder::finish(ExprNode node, Exprs args) {
   tick();
   node.args = arena_->copy(args);
-  node.traits = ownTraits(node);
   const auto header = static_cast<uint64_t>(node.op) << 32U | static_cast<uint64_t>(node.type.kind) << 24U |
                       uint64_t{node.type.bits} << 16U | node.type.lanes;
-  node.hash = mix(mix(1, header), node.bits ^ reinterpret_cast<uintptr_t>(node.buffer));
+  uint64_t hash = mix(mix(1, header), node.bits ^ reinterpret_cast<uintptr_t>(node.buffer));
+  uint32_t traits = ownTraits(node);
+  uint16_t depth = node.depth;
   uint64_t size = 1;
   for (const Expr arg : args) {
-    node.hash = mix(node.hash, arg->hash);
-    node.traits |= arg->traits;
-    node.depth = std::max(node.depth, static_cast<uint16_t>(arg->depth + 1));
+    hash = mix(hash, arg->hash);
+    traits |= arg->traits;
+    depth = std::max(depth, static_cast<uint16_t>(arg->depth + 1));
     size += arg->size;
   }
-  node.size = static_cast<uint32_t>(std::min<uint64_t>(size, UINT32_MAX));
-  ExprNode* made = arena_->make(node);
+  // Field by field, since copying the whole would stall on the narrow stores that have just made it.
+  ExprNode* made = arena_->make(ExprNode{.op = node.op,
+                                         .type = node.type,
+                                         .depth = depth,
+                                         .traits = traits,
+                                         .size = static_cast<uint32_t>(std::min<uint64_t>(size, UINT32_MAX)),
+                                         .hash = hash,
+                                         .args = node.args,
+                                         .bits = node.bits,
+                                         .buffer = node.buffer,
+                                         .name = node.name});
   if (node.op == Op::Var)
     made->hash = mix(1, reinterpret_cast<uintptr_t>(made));
   return made;

@@ -1,6 +1,7 @@
 #include "IR/Builder.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tirc {
 namespace {
@@ -69,6 +70,8 @@ Stmt Builder::stmt(StmtKind kind, ListOf<Expr> exprs) { return stmt({.kind = kin
 Stmt Builder::seq(ListOf<Stmt> statements) {
   if (std::ranges::any_of(statements, [](Stmt s) { return s->kind == StmtKind::Seq; }) && statements.size() > 1) {
     std::vector<Stmt> flat;
+    flat.reserve(std::transform_reduce(statements.begin(), statements.end(), size_t{0}, std::plus(),
+                                       [](const Stmt& s) { return statementsOf(s).size(); }));
     for (const Stmt& s : statements)
       std::ranges::copy(statementsOf(s), std::back_inserter(flat));
     return seq(flat);

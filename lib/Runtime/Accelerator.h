@@ -79,6 +79,14 @@ public:
   virtual std::vector<KernelSpan> spans() = 0;
 };
 
+/// For an accelerator that runs nothing.
+struct IdleBatch final : Batch {
+  void submit() override {}
+  void wait() override {}
+  bool isDone() override { return true; }
+  std::vector<KernelSpan> spans() override { return {}; }
+};
+
 /// One program's kernels on one device. Any number of threads may use it.
 class Accelerator {
 public:

@@ -16,4 +16,6 @@ std::shared_ptr<TensorData> OpenDevice::allocate(const Shaped& shaped) const {
   return std::make_shared<TensorData>(TensorData{shaped, nullptr, buffer});
 }
 
+bool OpenDevice::hasTimestamps() const { return vulkan && vulkan->device.adapter.timestampBits != 0; }
+
 } // namespace tirc

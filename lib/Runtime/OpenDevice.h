@@ -17,6 +17,8 @@ struct OpenDevice {
 
   /// Zeros, in the device's own memory.
   [[nodiscard]] std::shared_ptr<TensorData> allocate(const Shaped& shaped) const;
+  /// Whether launches can be timed on a clock of the Vulkan device's own.
+  [[nodiscard]] bool hasTimestamps() const;
 
   const std::shared_ptr<vulkan::Context> vulkan;
   const Target target;

@@ -1,10 +1,12 @@
 #include "SPIRV/Emit.h"
 
+#include "IR/ExprTable.h"
 #include "IR/Kernel.h"
 #include "SPIRV/Interface.h"
 #include "SPIRV/Matrices.h"
 #include "SPIRV/Memory.h"
 #include "SPIRV/Operations.h"
+#include "SPIRV/Registers.h"
 
 namespace tirc::spirv {
 namespace {
@@ -16,7 +18,9 @@ public:
   /// `file` is 0 for no debug information.
   KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, Id file)
       : code_(module), memory_(code_, kernel, interface, file != 0), matrices_(code_, memory_, kernel.body),
-        values_(memory_.loadScalars()), file_(file) {
+        registers_(code_, file == 0 ? kernel.body : nullptr), file_(file) {
+    for (const auto& [var, value] : memory_.loadScalars())
+      values_[var] = value;
     const KernelNest nest(kernel);
     bindAxes(nest, kernel.subgroupSize);
     emit(nest.body);
@@ -73,7 +77,14 @@ private:
 
   Value emitGuarded(Expr e) {
     const Value condition = emit(e->args[0]);
-    const auto arm = [&](size_t i) { return [this, e, i] { return emit(e->args[i]); }; };
+    const auto arm = [&](size_t i) {
+      return [this, e, i] {
+        ++guards_;
+        const Value value = emit(e->args[i]);
+        --guards_;
+        return value;
+      };
+    };
     const auto same = [&] { return condition; };
     if (e->op == Op::IfThenElse)
       return code_.choose(condition, arm(1), arm(2));
@@ -91,6 +102,8 @@ private:
       return code_.emit(OpCompositeExtract, e->type, emit(e->args[0]).id, e->args[1]->bits);
     if (isGuardedOperand(e, 1) && !(e->args[1]->isSpeculatable() && e->args.back()->isSpeculatable()))
       return emitGuarded(e);
+    if (e->op == Op::Load && registers_.holds(e->buffer))
+      return registers_.load(e->buffer, e->args, guards_ != 0);
     const Id pointer = e->buffer != nullptr ? pointerTo(e->buffer, e->indices()) : 0;
     if (e->op == Op::Load) {
       const Value loaded = code_.emit(OpLoad, e->type, pointer);
@@ -110,12 +123,27 @@ private:
     return emitOperation(code_, e->op, e->type, std::span(operands).first(args.size()));
   }
 
+  /// The last thing in a stretch of straight code.
+  Value emitBeforeBranch(Expr e) {
+    const Value value = emit(e);
+    registers_.spill();
+    return value;
+  }
+
+  void emitBody(Stmt body) {
+    emit(body);
+    registers_.spill();
+  }
+
   void emit(Stmt s) {
     if (!code_.isReachable())
       return;
     if (file_ != 0 && s->location.line != 0 && !s->exprs.empty())
       code_.emitVoid(OpLine, file_, s->location.line, s->location.column);
-    const auto later = [this](Stmt body) { return [this, body] { emit(body); }; };
+    const auto later = [this](Stmt body) { return [this, body] { emitBody(body); }; };
+    if (s->kind == StmtKind::While || s->kind == StmtKind::Break || s->kind == StmtKind::Continue ||
+        s->kind == StmtKind::Return)
+      registers_.spill();
     switch (s->kind) {
     case StmtKind::Seq:
       for (const Stmt child : s->children)
@@ -129,26 +157,31 @@ private:
         emit(s->value());
       break;
     case StmtKind::Alloc:
-      if (!matrices_.allocate(s->buffer))
+      if (!registers_.holds(s->buffer) && !matrices_.allocate(s->buffer))
         memory_.allocate(s->buffer);
       break;
     case StmtKind::Store: {
+      if (registers_.holds(s->buffer)) {
+        registers_.store(s->buffer, s->indices(), emitStored(s->value()));
+        break;
+      }
+
       const Id pointer = pointerTo(s->buffer, s->indices());
       code_.emitVoid(OpStore, pointer, emitStored(s->value()).id);
       memory_.markAccess(s->buffer);
       break;
     }
     case StmtKind::If:
-      code_.branch(emit(s->condition()), later(s->thenCase()),
+      code_.branch(emitBeforeBranch(s->condition()), later(s->thenCase()),
                    s->elseCase()->isEmpty() ? FunctionBuilder::Code() : later(s->elseCase()));
       break;
     case StmtKind::For:
-      code_.countedLoop(emit(s->extent()), [&](Value counter) {
+      code_.countedLoop(emitBeforeBranch(s->extent()), [&](Value counter) {
         values_[s->var()] = counter;
-        emit(s->body());
+        emitBody(s->body());
       });
       break;
-    case StmtKind::While: code_.whileLoop([&] { return emit(s->condition()); }, later(s->body())); break;
+    case StmtKind::While: code_.whileLoop([&] { return emitBeforeBranch(s->condition()); }, later(s->body())); break;
     case StmtKind::Break: code_.breakLoop(); break;
     case StmtKind::Continue: code_.continueLoop(); break;
     case StmtKind::Return: code_.returnFromKernel(); break;
@@ -165,7 +198,9 @@ private:
   FunctionBuilder code_;
   KernelMemory memory_;
   KernelMatrices matrices_;
-  VarMap<Value> values_;
+  Registers registers_;
+  ExprTable<Value> values_;
+  int guards_ = 0; ///< Around the expression being emitted.
   Id file_;
 };
 

@@ -22,8 +22,7 @@ void ShapeChooser::chooseLanes() {
     most = 128;
   }
   widen(x, [&](const Dim& outer) { return lengthOf(x) < 32 || areContiguous(joined({outer}, x.dims)); });
-  while (most > 64 && pointCount(group_.rows, kSymbolicExtent) < most * kEnoughGroups &&
-         (first.reduction || code_->has(kHasLoop)))
+  while (most > 64 && pointCount(group_.rows) < most * kEnoughGroups && (first.reduction || code_->has(kHasLoop)))
     most /= 2;
   x.threads =
       balancedLanes(lengthOf(x), std::min(knobs_.choose("lanes", most, powersOfTwo(32, 1024)), target_.maxThreads));
@@ -46,7 +45,7 @@ bool ShapeChooser::choosePanels(Contraction contraction, const Reduction::Part& 
   }
   widen(x, [&](const Dim& outer) { return lengthOf(x) < 128 && !usesVar(factors[0], outer.var); });
   widen(y, [&](const Dim& outer) { return !usesVar(factors[1], outer.var); });
-  const int64_t steps = pointCount(group_.steps[0].columns, kSymbolicExtent);
+  const int64_t steps = pointCount(group_.steps[0].columns);
   const auto evenly = [](int64_t length, int64_t most) {
     return std::max<int64_t>(ceilDiv(length, std::max<int64_t>(ceilDiv(length, most), 1)), 1);
   };

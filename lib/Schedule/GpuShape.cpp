@@ -63,8 +63,8 @@ void ShapeChooser::chooseForMap() {
   TileAxis& y = shape_.y;
   const Expr along = group_.rows[outputDim(group_.rows, code_)].var;
   x.dims = take(along);
-  const bool hasColumns = std::ranges::any_of(
-      group_.steps, [](const Step& step) { return pointCount(step.columns, kSymbolicExtent) > 32; });
+  const bool hasColumns =
+      std::ranges::any_of(group_.steps, [](const Step& step) { return pointCount(step.columns) > 32; });
   const bool isLight = !code_->has(kHasLoop) && !hasColumns && code_->size < 2048;
   const Expr transposed = isLight ? findTransposedLoop(along) : nullptr;
   const Expr second = transposed != nullptr ? transposed : isLight ? findStencilLoop() : nullptr;
@@ -79,7 +79,7 @@ void ShapeChooser::chooseForMap() {
       areContiguous(x.dims) && areConstant(x.dims) ? context_.b.integer(lengthOf(x), kInt64) : x.dims.back().extent, 8);
   // A CPU must use each cache line whole before a large stride evicts it.
   const bool fillsCacheLines = isSoftware_ && transposed != nullptr;
-  const bool hasWork = pointCount(group_.rows, kSymbolicExtent) >= threads * 16;
+  const bool hasWork = pointCount(group_.rows) >= threads * 16;
   x.width = knobs_.choose(
       "width_x", isLight && hasWork ? std::min<int64_t>(divisor, isSoftware_ && transposed == nullptr ? 8 : 4) : 1,
       powersOfTwo(1, code_->has(kHasLoop) ? 1 : divisor));
@@ -153,7 +153,7 @@ bool ShapeChooser::chooseMatrices(const Reduction::Part& part) {
     std::erase_if(options, [&](int64_t option) { return !isValid(option); });
     return knobs_.choose(name, std::clamp(wanted, least, options.back()), options);
   };
-  const bool isLarge = pointCount(group_.rows, kSymbolicExtent) >= kPointsForLargeTiles;
+  const bool isLarge = pointCount(group_.rows) >= kPointsForLargeTiles;
   const int64_t subgroups = choose("matrix_subgroups", atMostNeeded(4, ceilDiv(lengthOf(shape_.y), kSide)), 1, 8,
                                    [&](int64_t n) { return fits(n, kSide, narrowest, kSide); });
   const int64_t band = choose("matrix_rows", atMostNeeded(isLarge ? 32 : 16, ceilDiv(lengthOf(shape_.y), subgroups)),
@@ -173,7 +173,7 @@ bool ShapeChooser::chooseMatrices(const Reduction::Part& part) {
 
 void ShapeChooser::chooseStaging(DataType type) {
   shape_.stagedWidth = knobs_.choose("staged_width", std::max(16 / type.bytes(), 4), {1, 4, 8});
-  const bool isLong = pointCount(group_.steps[0].columns, kSymbolicExtent) > 2 * shape_.staged;
+  const bool isLong = pointCount(group_.steps[0].columns) > 2 * shape_.staged;
   shape_.prefetches = knobs_.choose("prefetches", isLong ? 1 : 0, {0, 1}) != 0;
 }
 
@@ -194,7 +194,7 @@ void ShapeChooser::chooseForContraction(Contraction contraction, const Reduction
   if (chooseMatrices(part))
     return;
   const bool isDesktop = target_.hardware == Hardware::Desktop;
-  const bool isLarge = isDesktop && pointCount(group_.rows, kSymbolicExtent) >= kPointsForLargeTiles;
+  const bool isLarge = isDesktop && pointCount(group_.rows) >= kPointsForLargeTiles;
   const auto [across, down] = isSoftware_ ? softwareTile()
                                           : std::pair(atMostNeeded(isLarge ? 8 : 4, lengthOf(x) / 8),
                                                       atMostNeeded(isLarge ? 8 : 4, lengthOf(y) / 4));
@@ -214,8 +214,11 @@ void ShapeChooser::chooseForContraction(Contraction contraction, const Reduction
   shape_.staged = knobs_.choose("staged_steps", usual, depths);
   if (shape_.staged == 0)
     return;
+  // This many products outweigh a loop's own cost, and drivers unroll further where that pays.
+  const int64_t steps =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(64 / (x.perThread() * y.perThread()))));
   shape_.unrolled =
-      knobs_.choose("unrolled_steps", std::min<int64_t>(shape_.staged, 16), powersOfTwo(2, shape_.staged));
+      knobs_.choose("unrolled_steps", std::clamp<int64_t>(steps, 2, shape_.staged), powersOfTwo(2, shape_.staged));
   chooseStaging(kFloat32);
 }
 

@@ -10,7 +10,6 @@ namespace {
 constexpr size_t kReach = 64;
 constexpr int64_t kLargestStage = 8192;
 constexpr uint32_t kLargestProducer = 512;
-constexpr int64_t kSymbolicExtent = 1024;
 
 /// A map read as a function of the element that it stores.
 struct Formula {
@@ -80,7 +79,7 @@ public:
         ++writers_[data];
         if (const Stage& stage = stages[i];
             stage.reduction && findContraction(stage.parallel, stage.reduced, *stage.reduction))
-          products_[data] = pointCount(stages[i].parallel, kSymbolicExtent);
+          products_[data] = pointCount(stages[i].parallel);
       }
       for (const Expr data : footprints_[i].reads)
         readers_[data].push_back(i);
@@ -118,7 +117,7 @@ private:
   /// Such a map costs nothing in the kernel of the contraction that it reads, and something anywhere else.
   bool isEpilogue(size_t stage) const {
     return std::ranges::any_of(footprints_[stage].reads, [&](Expr data) {
-      return products_.contains(data) && products_.at(data) == pointCount(stages_[stage].parallel, kSymbolicExtent);
+      return products_.contains(data) && products_.at(data) == pointCount(stages_[stage].parallel);
     });
   }
 
@@ -153,13 +152,12 @@ private:
       if (!isPlain || size > kLargestStage || store->size > kLargestProducer)
         return false;
       const int64_t innerTrips = code->has(kHasLoop) ? kSymbolicExtent : 1;
-      uses += static_cast<double>(pointCount(joined(stage.parallel, stage.reduced), kSymbolicExtent)) *
+      uses += static_cast<double>(pointCount(joined(stage.parallel, stage.reduced))) *
               static_cast<double>(std::ssize(distinct) * innerTrips);
     }
     // A register tile shares a cheap operand among many products, so its cost does not grow with its reuse.
     constexpr double kCheap = 2.5;
-    const double reuse =
-        uses / static_cast<double>(std::max<int64_t>(pointCount(formula.stage->parallel, kSymbolicExtent), 1));
+    const double reuse = uses / static_cast<double>(std::max<int64_t>(pointCount(formula.stage->parallel), 1));
     const double cost = costOf(store->value());
     const bool feedsReductions =
         std::ranges::all_of(consumers, [&](size_t i) { return stages_[i].reduction.has_value(); });

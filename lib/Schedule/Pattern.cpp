@@ -56,7 +56,7 @@ std::optional<Contraction> findContraction(const Dims& rows, const Dims& reduced
   };
   std::optional<Contraction> best;
   const auto score = [&](const Contraction& c) {
-    return std::pair(runsAlong(part.indices, rows[c.x].var), pointCount({rows[c.x], rows[c.y]}, 1024));
+    return std::pair(runsAlong(part.indices, rows[c.x].var), pointCount({rows[c.x], rows[c.y]}));
   };
   for (size_t x = 0; x < rows.size(); ++x)
     for (size_t y = 0; y < rows.size(); ++y)

@@ -14,8 +14,8 @@ public:
       : context_(context), b(context.b), group_(group), type_(indexTypeOf(group)), lane_(b.var("lane", type_)) {
     const Target& target = context.pass.target;
     const Step& longest =
-        *std::ranges::max_element(group.steps, {}, [](const Step& step) { return pointCount(step.columns, 1024); });
-    const int64_t vectors = ceilDiv(pointCount(longest.columns, 1024), widthOf(longest));
+        *std::ranges::max_element(group.steps, {}, [](const Step& step) { return pointCount(step.columns); });
+    const int64_t vectors = ceilDiv(pointCount(longest.columns), widthOf(longest));
     const bool isSoftware = target.hardware == Hardware::Software;
     const int64_t subgroup = target.subgroupSize > 0 ? target.subgroupSize : isSoftware ? 8 : 32;
     const int64_t most =

@@ -41,8 +41,8 @@ bool hasLoopWorthALaunch(Stmt s) {
 /// Whether threads should share each row: when the rows are few, or long and contiguous.
 bool prefersSharedRows(const Target& target, const Group& group, Stmt code) {
   const Step& first = group.steps[0];
-  const int64_t rows = pointCount(group.rows, 4096);
-  const int64_t columns = pointCount(first.columns, 1024);
+  const int64_t rows = pointCount(group.rows);
+  const int64_t columns = pointCount(first.columns);
   const bool rereads = std::ranges::count_if(group.steps, [](const Step& step) { return !step.columns.empty(); }) > 1;
   // A software driver gathers whatever the stride, so sharing a row gains only by keeping it in registers.
   if (target.hardware == Hardware::Software)
@@ -50,10 +50,9 @@ bool prefersSharedRows(const Target& target, const Group& group, Stmt code) {
   const bool isContiguous = first.reduction && readsAlongColumns(*first.reduction, group.rows, first.columns);
   // Packed values are unpacked with scalar shifts only where each lane has a row of its own.
   if (target.hardware == Hardware::Cpu && first.reduction)
-    return columns >= 32 && (rows < 32 || (isContiguous && pointCount({first.columns.back()}, 1024) >= 32 &&
+    return columns >= 32 && (rows < 32 || (isContiguous && pointCount({first.columns.back()}) >= 32 &&
                                            naturalWidth(code, first.columns.back().var) <= 4));
-  return columns >= 32 &&
-         ((isContiguous && pointCount({first.columns.back()}, 1024) >= 16) || rows < kRowsForAThreadEach);
+  return columns >= 32 && ((isContiguous && pointCount({first.columns.back()}) >= 16) || rows < kRowsForAThreadEach);
 }
 
 class Scheduler {

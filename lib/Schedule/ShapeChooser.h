@@ -19,9 +19,7 @@ public:
   TileShape choose();
 
 private:
-  static constexpr int64_t kSymbolicExtent = 1 << 12;
-
-  static int64_t lengthOf(const TileAxis& axis) { return pointCount(axis.dims, kSymbolicExtent); }
+  static int64_t lengthOf(const TileAxis& axis) { return pointCount(axis.dims); }
 
   /// Fuses the loops just outside an axis into it, for as long as `wants` one more.
   template <typename F> void widen(TileAxis& axis, const F& wants) {

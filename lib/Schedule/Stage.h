@@ -77,8 +77,10 @@ void prepareAccumulators(Builder& b, Reduction& reduction);
 std::vector<Expr> varsOf(const Dims& dims);
 Dims joined(Dims outer, const Dims& inner);
 Stmt loopsAround(Builder& b, const Dims& dims, Stmt body);
+/// What a symbolic extent is usually taken to be.
+inline constexpr int64_t kSymbolicExtent = 4096;
 /// Saturates. A symbolic extent counts as `symbolic`.
-int64_t pointCount(const Dims& dims, int64_t symbolic);
+int64_t pointCount(const Dims& dims, int64_t symbolic = kSymbolicExtent);
 bool areConstant(const Dims& dims);
 
 /// An index without a cast to 32 bits or more, which leaves a loop's variable as it is.

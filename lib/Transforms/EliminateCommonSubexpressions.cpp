@@ -23,7 +23,7 @@ public:
   /// With `loadsOnly`, index arithmetic is left in place, where later passes can still see its alignment.
   Eliminator(Builder& builder, const Function& kernel, bool loadsOnly)
       : Rewriter(builder), noAlias_(kernel.noAlias), loadsOnly_(loadsOnly) {
-    forEachWrite(kernel.body, [&](const Buffer* buffer) { everWritten_.insert(storageOf(buffer)); });
+    forEachWrite(kernel.body, [&](const Buffer* buffer) { isEverWritten_[storageOf(buffer)] = true; });
   }
 
   Stmt run(Stmt body) {
@@ -44,7 +44,7 @@ private:
 
   /// Global buffers that may overlap count as one.
   [[nodiscard]] Expr storageOf(const Buffer* buffer) const {
-    return buffer->scope == Scope::Global && !noAlias_ ? nullptr : buffer->data;
+    return buffer->scope == Scope::Global && !noAlias_ ? anyGlobal_ : buffer->data;
   }
 
   void noteWrites(Stmt s) {
@@ -58,11 +58,9 @@ private:
   bool stillHolds(Expr e, uint64_t since) {
     bool holds = true;
     forEachAccess(e, [&](const Access& access) {
-      const auto written = lastWrite_.find(storageOf(access.buffer));
-      const bool othersMayWrite =
-          access.buffer->scope != Scope::Local && everWritten_.contains(storageOf(access.buffer));
-      holds &= lastCall_ <= since && (lastBarrier_ <= since || !othersMayWrite) &&
-               (written == lastWrite_.end() || written->second <= since);
+      const Expr storage = storageOf(access.buffer);
+      const bool othersMayWrite = access.buffer->scope != Scope::Local && isEverWritten_.at(storage);
+      holds &= lastCall_ <= since && (lastBarrier_ <= since || !othersMayWrite) && lastWrite_.at(storage) <= since;
     });
     return holds;
   }
@@ -134,14 +132,21 @@ private:
     // Nothing may be bound ahead of a condition that is tested again, or between a kernel's axes.
     isFrozen_ = s->kind == StmtKind::While || s->isThreadLoop();
     hasEffects_ = std::ranges::any_of(s->exprs, [](Expr e) { return e->has(kHasEffect); });
-    std::vector<Expr> exprs(s->exprs.size());
-    std::ranges::transform(s->exprs, exprs.begin(), [&](Expr e) { return rewrite(e); });
-    if (s->kind != StmtKind::If || hasEffects_)
+    std::vector<Expr> exprs;
+    for (const Expr e : s->exprs)
+      keep(exprs, rewrite(e));
+    // A branch or a kernel's axis runs at most once, so what it writes is noted as the walk gets there.
+    if ((s->kind != StmtKind::If && !s->isThreadLoop()) || hasEffects_)
       noteWrites(s);
     std::vector<Stmt> children;
     for (const Stmt child : s->children)
-      children.push_back(walk(child));
-    return b.withChildren(b.withExprs(s, exprs), children);
+      keep(children, walk(child));
+    return isBinding_ ? b.withChildren(b.withExprs(s, exprs), children) : s;
+  }
+
+  template <typename Node> void keep(std::vector<Node>& parts, Node part) const {
+    if (isBinding_)
+      parts.push_back(part);
   }
 
   bool noAlias_;
@@ -154,10 +159,11 @@ private:
   std::vector<Expr> scope_;
   std::vector<bool> isReused_;
   size_t next_ = 0;
-  VarMap<uint64_t> lastWrite_;
+  ExprTable<uint64_t> lastWrite_;
+  Expr anyGlobal_ = b.var("global", kHandle);
   uint64_t lastBarrier_ = 0;
   uint64_t lastCall_ = 0;
-  VarSet everWritten_;
+  ExprTable<bool> isEverWritten_;
   uint64_t time_ = 0;
 };
 

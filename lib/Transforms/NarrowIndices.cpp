@@ -1,6 +1,7 @@
 #include "Arith/FactRewriter.h"
 #include "IR/Kernel.h"
 #include "IR/Walk.h"
+#include "Support/Limits.h"
 #include "Transforms/Passes.h"
 
 namespace tirc {
@@ -237,10 +238,7 @@ void narrowIndices(Module& module, PassContext& context) {
     Expr fitsAll = b.boolean(true);
     for (const Expr check : narrower.checks)
       fitsAll = b.both(fitsAll, check);
-    LaunchEdit launchWide = [&b](Stmt) {
-      return b.assertion(b.boolean(false),
-                         "with these arguments an index needs 64-bit integers, which the target lacks");
-    };
+    LaunchEdit launchWide = [&b](Stmt) { return b.assertion(b.boolean(false), kIndexTooWide); };
     if (context.target.has(Feature::Int64)) {
       wide.name = names.fresh(kernel.name + "_wide");
       wide.globalSymbol.clear();

@@ -10,15 +10,15 @@ void pruneParameters(Module& module, PassContext& context) {
   editKernels(module, b, [&](Function& kernel) -> LaunchEdit {
     // Assumptions have done their work, and would keep their variables alive.
     kernel.body = mapStmts(b, kernel.body, [&](Stmt s) { return s->kind == StmtKind::Assume ? b.nothing() : s; });
-    VarSet used;
-    forEachUse(kernel.body, [&](Expr var) { used.insert(var); });
+    ExprTable<bool> isUsed;
+    forEachUse(kernel.body, [&](Expr var) { isUsed[var] = true; });
     for (const Parameter& parameter : kernel.parameters)
       if (parameter.buffer != nullptr)
         return nullptr;
     std::vector<bool> isKept;
     for (const Parameter& parameter : kernel.parameters)
-      isKept.push_back(used.contains(parameter.var));
-    std::erase_if(kernel.parameters, [&](const Parameter& parameter) { return !used.contains(parameter.var); });
+      isKept.push_back(isUsed.at(parameter.var));
+    std::erase_if(kernel.parameters, [&](const Parameter& parameter) { return !isUsed.at(parameter.var); });
     return [&b, isKept](Stmt launch) {
       std::vector<Expr> exprs;
       for (size_t i = 0; i < launch->exprs.size(); ++i)

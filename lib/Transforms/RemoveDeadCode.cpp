@@ -1,7 +1,6 @@
+#include "IR/ExprTable.h"
 #include "IR/Walk.h"
 #include "Transforms/Passes.h"
-
-#include <ranges>
 
 namespace tirc {
 namespace {
@@ -11,10 +10,16 @@ class Sweeper {
 public:
   Sweeper(Builder& builder, Stmt body) : b(builder) {
     forEachStmt(
-        body, [&](Stmt s) { s->kind == StmtKind::Alloc ? void(unread_.insert(s->buffer->data)) : void(); }, kHasAlloc);
-    if (!unread_.empty())
+        body, [&](Stmt s) { s->kind == StmtKind::Alloc ? void(isUnread_[s->buffer->data] = true) : void(); },
+        kHasAlloc);
+    if (body->has(kHasAlloc))
       forEachExpr(
-          body, [&](Expr e) { unread_.erase(e->buffer != nullptr ? e->buffer->data : e); },
+          body,
+          [&](Expr e) {
+            e->buffer != nullptr || e->op == Op::Var
+                ? void(isUnread_[e->buffer != nullptr ? e->buffer->data : e] = false)
+                : void();
+          },
           body->has(kHasLaunch | kHasCall) ? 0 : kHasLoad | kHasAtomic | kHasAddress);
   }
 
@@ -40,26 +45,29 @@ public:
 private:
   void mark(const Buffer* buffer) {
     if (usedBuffers_.insert(buffer).second)
-      used_.insert(buffer->data);
+      isUsed_[buffer->data] = true;
   }
 
   void markUses(Expr root) {
-    forEachExpr(root, [&](Expr e) {
-      if (e->op == Op::Var)
-        used_.insert(e);
-      else if (e->buffer != nullptr)
-        mark(e->buffer);
-    });
+    forEachExpr(
+        root,
+        [&](Expr e) {
+          if (e->op == Op::Var)
+            isUsed_[e] = true;
+          else if (e->buffer != nullptr)
+            mark(e->buffer);
+        },
+        kHasVar | kHasLoad | kHasAtomic | kHasAddress);
   }
 
   bool isDead(Stmt s) const {
     if (s->has(kHasEffect))
       return false;
     switch (s->kind) {
-    case StmtKind::Let: return !used_.contains(s->var());
-    case StmtKind::Alloc: return !used_.contains(s->buffer->data);
+    case StmtKind::Let: return !isUsed_.at(s->var());
+    case StmtKind::Alloc: return !isUsed_.at(s->buffer->data);
     case StmtKind::View: return !usedBuffers_.contains(s->buffer);
-    case StmtKind::Store: return unread_.contains(s->buffer->data);
+    case StmtKind::Store: return isUnread_.at(s->buffer->data);
     case StmtKind::Evaluate: return true;
     case StmtKind::If: return s->thenCase()->isEmpty() && s->elseCase()->isEmpty();
     case StmtKind::For: return s->body()->isEmpty() && !s->isThreadLoop();
@@ -68,8 +76,8 @@ private:
   }
 
   Builder& b;
-  VarSet unread_;
-  VarSet used_;
+  ExprTable<bool> isUnread_;
+  ExprTable<bool> isUsed_;
   std::unordered_set<const Buffer*> usedBuffers_;
 };
 

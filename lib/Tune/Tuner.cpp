@@ -68,7 +68,8 @@ private:
   /// Nothing if its outputs are wrong.
   std::optional<double> measure(const std::shared_ptr<const Program>& program) {
     const auto loaded = std::make_shared<LoadedProgram>(device_, program);
-    Invocation invocation(loaded, "", copyToDevice(*device_, loaded->signature(""), inputs_));
+    // A submit can cost a GPU more than the kernel does.
+    Invocation invocation(loaded, "", copyToDevice(*device_, loaded->signature(""), inputs_), device_->hasTimestamps());
     invocation.run();
     for (size_t i = 0; const std::shared_ptr<TensorData>& output : invocation.bindings().tensors) {
       if (!output)
@@ -89,6 +90,7 @@ private:
   double attempt(const Choices& choices) {
     if (!goesOn_)
       return 0;
+    const bool isDefault = progress_.tried == 0;
     Tuning tuning{choices};
     options_.tuning = &tuning;
     std::optional<double> time;
@@ -99,13 +101,13 @@ private:
       ++progress_.tried;
       time = measure(program);
     } catch (const Error&) {
-      if (progress_.bestMilliseconds == 0)
+      if (isDefault)
         throw;
     }
     progress_.rejected += time ? 0 : 1;
-    progress_.hasImproved = time && (progress_.tried == 1 || *time < kLeastGain * progress_.bestMilliseconds);
+    progress_.hasImproved = time && (isDefault || *time < kLeastGain * progress_.bestMilliseconds);
     if (time && progress_.hasImproved) {
-      progress_.defaultMilliseconds = progress_.tried == 1 ? *time : progress_.defaultMilliseconds;
+      progress_.defaultMilliseconds = isDefault ? *time : progress_.defaultMilliseconds;
       progress_.bestMilliseconds = *time;
       progress_.best = choices;
       knobs_ = std::move(tuning.asked);

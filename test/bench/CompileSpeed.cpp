@@ -55,16 +55,31 @@ double longestStretch(const std::string& text) {
   return std::ranges::max(best);
 }
 
+/// The best times of a whole compilation and of the validator. That runs after the other stages, so that it finds the
+/// caches as it does in use.
+std::pair<double, double> timesWithValidator(const std::string& text) {
+  std::pair<double, double> best{INFINITY, INFINITY};
+  for (int round = 0; round < kRounds; ++round) {
+    const Clock::time_point start = Clock::now();
+    compile(parse(text, "source"), {});
+    best.first = std::min(best.first, millisecondsOf(Clock::now() - start));
+    const Module lowered = runPasses(specialize(parse(text, "source"), {}), pipelineFor({}), {});
+    const Program program = spirv::emitKernels(lowered, Target::parse("desktop"), false);
+    const Clock::time_point emitted = Clock::now();
+    spirv::findFault(program.code);
+    best.second = std::min(best.second, millisecondsOf(Clock::now() - emitted));
+  }
+  return best;
+}
+
 void byStage(std::span<char* const> paths) {
   std::map<std::string, std::vector<double>> times;
   for (const char* path : paths) {
     const std::string text = readFile(path);
     const Module module = specialize(parse(text, path), {});
     const Module lowered = runPasses(module, pipelineFor({}), {});
-    const Program program = compile(module, {});
     const Target target = Target::parse("desktop");
-    const double whole = bestOf([&] { compile(parse(text, path), {}); });
-    const double validating = bestOf([&] { spirv::findFault(program.code); });
+    const auto [whole, validating] = timesWithValidator(text);
     times["1 parse"].push_back(bestOf([&] { parse(text, path); }));
     times["2 passes"].push_back(bestOf([&] { runPasses(module, pipelineFor({}), {}); }));
     times["3 emit"].push_back(bestOf([&] { spirv::emitKernels(lowered, target, false); }));

@@ -14,13 +14,6 @@ struct IdleBuffer final : DeviceBuffer {
   [[nodiscard]] Position position() const override { return {}; }
 };
 
-struct IdleBatch final : Batch {
-  void submit() override {}
-  void wait() override {}
-  bool isDone() override { return true; }
-  std::vector<KernelSpan> spans() override { return {}; }
-};
-
 /// Takes whatever a plan asks for, and runs nothing.
 struct IdleAccelerator final : Accelerator {
   BufferHandle allocate(size_t bytes, std::string_view /*name*/) override {

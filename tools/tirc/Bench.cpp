@@ -100,7 +100,9 @@ void addBench(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("bench", "Time a function and each of its kernels; tensors not given are generated");
   options->run.declare(command);
-  command.add_option("--repeats", options->repeats, "How many calls to time")->check(CLI::PositiveNumber);
+  command.add_option("--repeats", options->repeats, "How many calls to time")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""));
   command.add_option("--trace", options->traceFile, "Write each launch's time as a trace that Perfetto opens")
       ->type_name("FILE");
   command.add_flag("--json", options->asJson, "Print the times as JSON");

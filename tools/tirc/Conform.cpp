@@ -184,9 +184,12 @@ void addConform(CLI::App& app) {
       ->type_name("PATTERN")
       ->allow_extra_args(false);
   command.add_flag("--list", options->lists, "Print the cases' names, and run none");
-  command.add_option("--seed", options->seed, "That of the first generated program")->check(CLI::NonNegativeNumber);
+  command.add_option("--seed", options->seed, "That of the first generated program")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""));
   command.add_option("--generated", options->generated, "How many programs to generate")
-      ->check(CLI::Range(0, 1'000'000))
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000).description(""))
       ->capture_default_str();
   command.add_option("--shard", options->shard, "Run the i-th of n equal parts, counted from 1")
       ->type_name("i/n")
@@ -194,9 +197,11 @@ void addConform(CLI::App& app) {
           [](const std::string& text) { return shardOf(text).first != 0 ? "" : "expected i/n, with i from 1 to n"; });
   command.add_option("--known", options->knownFile, "A file of patterns for the failures to expect")->type_name("FILE");
   command.add_option("--jobs", options->jobs, "How many cases run at once; by default one for each core, up to 8")
-      ->check(CLI::Range(1, 256));
+      ->type_name("N")
+      ->check(CLI::Range(1, 256).description(""));
   command.add_option("--timeout", options->timeout, "Seconds for each case")
-      ->check(CLI::Range(0.001, 1e6))
+      ->type_name("N")
+      ->check(CLI::Range(0.001, 1e6).description(""))
       ->capture_default_str();
   command.add_option("--failures", options->failures, "Where each failure leaves its folder")
       ->type_name("FOLDER")

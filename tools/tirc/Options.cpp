@@ -51,13 +51,15 @@ Scalar parseScalar(const std::string& text, DataType type, std::string_view what
 }
 
 void SourceOptions::declare(CLI::App& command) {
-  command.add_option("FILE", file, "TVMScript source, or - for standard input");
+  command.add_option("FILE", file, "TVMScript source, or - for standard input")->type_name("");
   command.add_option("--target", target, "minimal, desktop, mobile, cpu or a target file, then any ,field=value")
       ->type_name("TARGET");
   command.add_option("--entry", entry, "The function to use")->type_name("NAME");
   addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
   command.add_option("--tuning", tuningFile, "Schedules found by 'tirc tune'")->type_name("FILE");
-  command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")->check(CLI::Range(0, 3));
+  command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")
+      ->type_name("N")
+      ->check(CLI::Range(0, 3).description(""));
   command.add_flag("--fast-math", fastMath, "Give up infinities, NaN and large arguments in math functions");
   command.add_flag("-g", withDebugInfo, "Add source lines and names to the SPIR-V");
 }

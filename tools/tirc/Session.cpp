@@ -47,7 +47,8 @@ void RunOptions::declare(CLI::App& command) {
       ->type_name("DEVICE")
       ->check(checkDeviceName);
   command.add_option("--threads", threads, "How many the CPU uses; by default, one for each core")
-      ->check(CLI::Range(1, 4096));
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""));
   addPairOption(command, "--arg", arguments, "KEY=VALUE",
                 "A parameter's name or position, and a number, true, false or a .npy file");
   command

@@ -64,11 +64,14 @@ void addTune(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("tune", "Search schedules on a device, and store the best");
   options->run.declare(command);
   command.remove_option(command.get_option("--out"));
+  command.get_option("FILE")->description("TVMScript source, or - for standard input");
+  command.get_option("--device")->description("auto, vulkan, vulkan:N or cpu");
   command.get_option("--tuning")
       ->description("The file to add the best schedule to, as soon as it is found")
       ->required();
   command.add_option("--seconds", options->seconds, "How long to search")
-      ->check(CLI::PositiveNumber)
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""))
       ->capture_default_str();
   command.callback([options] { tuneEntry(*options); });
 }
