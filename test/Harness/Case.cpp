@@ -49,4 +49,17 @@ void Case::checkEveryPass(const CompileOptions& options) const {
   }
 }
 
+void Case::checkSchedule(std::string_view target, const Choices& wishes) const {
+  Tuning tuning{wishes};
+  CompileOptions options = aimedAt(target);
+  options.tuning = &tuning;
+  const Module lowered = runPasses(module, loweringPipeline(true), options);
+  Choices taken;
+  for (const Tuning::Knob& knob : tuning.asked)
+    if (wishes.contains(knob.name))
+      taken[knob.name] = knob.chosen;
+  CHECK(taken == wishes);
+  checkSameResults(runOnReference(lowered, arguments), expected);
+}
+
 } // namespace tirc::test

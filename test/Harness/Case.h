@@ -16,6 +16,9 @@ struct Case {
   /// input is unchanged; and it gives the same result when run again.
   void checkEveryPass(const CompileOptions& options) const;
 
+  /// Checks that the scheduler takes each choice, and that the result has the same meaning and no race.
+  void checkSchedule(std::string_view target, const Choices& wishes) const;
+
   Module module;
   Arguments arguments;
   Arguments expected;

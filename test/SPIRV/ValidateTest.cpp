@@ -86,6 +86,22 @@ TEST_CASE("capabilities follow from what a kernel does", "[SPIRV]") {
   CHECK(features("float64", "T.sin(A[t])") == std::vector{Feature::Float64});
 }
 
+TEST_CASE("straight code keeps a local array in values, unless it is to be debugged", "[SPIRV]") {
+  const Module module = parsed(function(R"(A: T.Buffer((4,), "int32"))", R"(
+    t = T.launch_thread("threadIdx.x", 4)
+    L = T.alloc_buffer((2,), "int32", scope="local")
+    L[0] = A[t]
+    L[1] = L[0] * L[0]
+    A[t] = L[0] + L[1]
+  )"));
+  const auto loads = [&](bool withDebugInfo) {
+    return occurrences(spirv::disassemble(compile(module, {.optimizes = false, .withDebugInfo = withDebugInfo}).code),
+                       "OpLoad %int");
+  };
+  CHECK(loads(false) == 1);
+  CHECK(loads(true) == 5);
+}
+
 TEST_CASE("signed remainders are never emitted", "[SPIRV]") {
   const Module module =
       parsed(function(R"(A: T.Buffer((4,), "int32"), n: T.int32)",

@@ -126,8 +126,13 @@ TEST_CASE("a float16 product of any size is scheduled onto matrices", "[Schedule
   )"));
   CHECK(countAfterLowering(kernel.module, kWithMatrices, "matrix_mul_add") > 0);
   checkWithDeviceMatrices(kernel);
-  const Module end = runPasses(kernel.module, loweringPipeline(true), aimedAt(kWithMatrices));
-  checkSameResults(runOnReference(end, kernel.arguments), kernel.expected);
+  kernel.checkSchedule(kWithMatrices, {});
+  kernel.checkSchedule(kWithMatrices, {{"main.0.matrix_subgroups", 1},
+                                       {"main.0.matrix_rows", 32},
+                                       {"main.0.matrix_steps", 16},
+                                       {"main.0.prefetches", 1}});
+  kernel.checkSchedule(kWithMatrices,
+                       {{"main.0.matrix_subgroups", 2}, {"main.0.matrix_columns", 64}, {"main.0.staged_width", 1}});
 }
 
 TEST_CASE("products of bytes use the integer dot product", "[Schedule]") {

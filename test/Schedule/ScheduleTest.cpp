@@ -82,6 +82,22 @@ TEST_CASE("any setting of the knobs keeps the meaning, with no race", "[Schedule
   }
 }
 
+TEST_CASE("a deep product with few outputs is split, and means the same however it is staged", "[Schedule]") {
+  for (const char* right : {"B[j, k]", "B[k, j]"}) {
+    const Case kernel(function(
+        fmt::format(R"(A: T.Buffer((9, 520), "int32"), B: T.Buffer({}, "int32"), C: T.Buffer((9, 12), "int32"))",
+                    contains(right, "j, k") ? "(12, 520)" : "(520, 12)"),
+        fmt::format("for i, j, k in T.grid(9, 12, 520):\n  C[i, j] = C[i, j] + A[i, k] * {}", right)));
+    CHECK(compile(kernel.module, aimedAt("desktop")).plan.kernels.size() == 2);
+    CHECK(compile(kernel.module, aimedAt("mobile")).plan.kernels.size() == 1);
+    for (const Choices& wishes : {Choices{{"main.reduction0.parts", 1}, {"main.0.prefetches", 0}},
+                                  Choices{{"main.reduction0.parts", 2}, {"main.0.staged_width", 1}},
+                                  Choices{{"main.reduction0.parts", 8}, {"main.0.prefetches", 1}}}) {
+      kernel.checkSchedule("desktop", wishes);
+    }
+  }
+}
+
 TEST_CASE("random sequences of loop nests mean the same once scheduled", "[Schedule]") {
   for (uint32_t seed = 0; seed < repetitions(80); ++seed) {
     std::mt19937 random(seed);

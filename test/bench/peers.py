@@ -3,7 +3,8 @@
     peers.py kernels [NAME...]    the operators below, each checked against PyTorch
     peers.py compile SOURCE...    TVM's lowering and code generation
 
-Needs torch, timm, apache-tvm, iree-turbine, iree-base-compiler, iree-base-runtime, ncnn and pnnx.
+Needs torch, timm, apache-tvm, iree-turbine, iree-base-compiler, iree-base-runtime, ncnn and pnnx. With NCNN_DIRECT set,
+ncnn does not use Winograd's algorithm.
 """
 
 import json
@@ -99,35 +100,60 @@ def with_iree(torch, model, x):
 def with_ncnn(torch, model, x):
     torch.jit.trace(model, x).save("model.pt")
     _, compiling, _ = run("pnnx", "model.pt", f"inputshape={list(x.shape)}".replace(" ", ""), "fp16=0")
-    output, _, memory = run(sys.executable, __file__, "run-ncnn")
-    return float(output), compiling, memory
+    _, _, memory = run(sys.executable, __file__, "run-ncnn", "once")
+    return float(run(sys.executable, __file__, "run-ncnn")[0]), compiling, memory
 
 
-def run_ncnn():
-    """Its Python API keeps no tensor on the device, so the time of the copies alone is taken off."""
+def repeated_ncnn_model(count, is_chain):
+    """Writes a model of the same layers `count` times: in a chain, or else side by side on one input."""
+    layers = [line.split() for line in Path("model.ncnn.param").read_text().splitlines()[3:]]
+    ends = [f"out0_{copy}" for copy in range(count)]
+    starts = ["in0", *ends] if is_chain else [f"in0_{copy}" for copy in range(count)]
+    lines = [["Input", "in0", 0, 1, "in0"]] + ([] if is_chain else [["Split", "fork", 1, count, "in0", *starts]])
+    for copy in range(count):
+        for kind, name, inputs, outputs, *rest in layers:
+            blobs = int(inputs) + int(outputs)
+            names = [starts[copy] if blob == "in0" else f"{blob}_{copy}" for blob in rest[:blobs]]
+            lines.append([kind, f"{name}_{copy}", inputs, outputs, *names, *rest[blobs:]])
+    ends = ends[-1:] if is_chain else ends
+    lines.append(["Noop", "join", len(ends), len(ends), *ends, *(f"out{i}" for i in range(len(ends)))])
+    header = [[7767517], [len(lines), sum(int(line[3]) for line in lines)]]
+    Path("repeated.ncnn.param").write_text("".join(" ".join(map(str, line)) + "\n" for line in header + lines))
+    Path("repeated.ncnn.bin").write_bytes(Path("model.ncnn.bin").read_bytes() * count)
+
+
+def run_ncnn(mode):
+    """Its Python API copies the input and the output on each run, so a run is what one more copy of the model adds."""
     import ncnn
 
-    def timed(parameters, values):
+    x = np.load("x.npy")
+
+    def loaded(name):
         net = ncnn.Net()
         net.opt.use_vulkan_compute = True
         net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
-        net.load_param(parameters)
-        net.load_model("model.ncnn.bin")
-        given = ncnn.Mat(values[0] if values.ndim == 4 else values).clone()
+        net.opt.use_winograd_convolution = "NCNN_DIRECT" not in os.environ
+        net.load_param(f"{name}.ncnn.param")
+        net.load_model(f"{name}.ncnn.bin")
+        given = ncnn.Mat(x[0] if x.ndim == 4 else x).clone()
 
         def once():
             with net.create_extractor() as extractor:
                 extractor.input("in0", given)
                 return extractor.extract("out0")[1]
 
-        return best_ms(once), np.array(once())
+        return once
 
     if ncnn.get_gpu_count() == 0:
         sys.exit("ncnn finds no Vulkan device")
-    whole, y = timed("model.ncnn.param", x := np.load("x.npy"))
-    np.save("y.npy", y)
-    Path("copy.param").write_text("7767517\n2 2\nInput in0 0 1 in0\nNoop out0 1 1 in0 out0\n")
-    print(whole - (timed("copy.param", x)[0] + timed("copy.param", y)[0]) / 2, flush=True)
+    once = loaded("model")
+    if mode == ["once"]:
+        np.save("y.npy", np.array(once()))
+    else:
+        one = best_ms(once)
+        count = 9 if one < 100 else 2
+        repeated_ncnn_model(count, np.load("y.npy").squeeze().shape == x.squeeze().shape)
+        print((best_ms(loaded("repeated")) - one) / (count - 1), flush=True)
     os._exit(0)
 
 
@@ -178,7 +204,7 @@ def compile_with_tvm(paths):
 
 if __name__ == "__main__":
     __file__ = str(Path(__file__).resolve())
-    modes = {"kernels": kernels, "compile": compile_with_tvm, "run-ncnn": lambda _: run_ncnn()}
+    modes = {"kernels": kernels, "compile": compile_with_tvm, "run-ncnn": run_ncnn}
     if len(sys.argv) < 2 or sys.argv[1] not in modes:
         sys.exit(__doc__)
     modes[sys.argv[1]](sys.argv[2:])
