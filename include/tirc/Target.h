@@ -91,14 +91,6 @@ struct TIRC_API Target {
   std::vector<MatrixShape> matrixShapes;
 
   [[nodiscard]] bool has(Feature feature) const { return features.has(feature); }
-  /// Whether a workgroup of this many threads can be made of whole subgroups of a known size.
-  [[nodiscard]] bool canPinSubgroups(int64_t threads) const {
-    return subgroupSize > 0 && threads % subgroupSize == 0 && threads / subgroupSize <= maxSubgroups &&
-           threads <= maxThreadsX;
-  }
-
-  /// The largest of `matrixShapes` that has the types of `product` and divides it, if the target can use any.
-  [[nodiscard]] std::optional<MatrixShape> matrixShapeFor(const MatrixShape& product) const;
 
   /// Reads `preset[,field=value...]` or `file.json[,field=value...]`.
   static Target parse(std::string_view description);

@@ -2,6 +2,7 @@
 
 #include "Support/Diagnostic.h"
 #include "Support/Integers.h"
+#include "Support/Subgroups.h"
 
 #include <algorithm>
 
@@ -13,7 +14,7 @@ void checkFits(const KernelInterface& kernel, const Target& device) {
       fail("kernel '{}' needs the feature '{}', which {} lacks; compile it for this device with --target", kernel.name,
            nameOf(feature), device.name);
   if (kernel.subgroupSize != 0 &&
-      (kernel.subgroupSize != device.subgroupSize || !device.canPinSubgroups(kernel.workgroup[0])))
+      (kernel.subgroupSize != device.subgroupSize || !canPinSubgroups(device, kernel.workgroup[0])))
     fail("kernel '{}' needs subgroups of {}, which {} does not offer; compile it for this device with --target",
          kernel.name, kernel.subgroupSize, device.name);
   if (const auto& shape = kernel.matrixShape; shape && std::ranges::count(device.matrixShapes, *shape) == 0)

@@ -2,6 +2,7 @@
 
 #include "IR/Walk.h"
 #include "Schedule/ShapeChooser.h"
+#include "Support/Subgroups.h"
 
 #include <bit>
 #include <numeric>
@@ -135,13 +136,13 @@ bool ShapeChooser::chooseMatrices(const Reduction::Part& part) {
     return false;
   const auto [left, right] = narrowFactors(part.value, shape_.x);
   const std::optional<MatrixShape> shape =
-      target_.matrixShapeFor({kSide, subgroup, kSide, left->type, part.value->type});
+      matrixShapeFor(target_, {kSide, subgroup, kSide, left->type, part.value->type});
   const auto fits = [&, bytes = left->type.bytes()](int64_t subgroups, int64_t band, int64_t columns, int64_t steps) {
     const int64_t rows = subgroups * band;
     return rows * subgroup * part.value->type.bytes() + (steps + 8) * (rows + columns + 16) * bytes <=
                target_.maxSharedBytes &&
            band * columns <= kLargest * std::max<int64_t>(subgroup, 32) && subgroups * subgroup <= target_.maxThreads &&
-           target_.canPinSubgroups(subgroups * subgroup);
+           canPinSubgroups(target_, subgroups * subgroup);
   };
   const int64_t narrowest = std::max<int64_t>(subgroup, 32);
   if (!shape || left->type != right->type || variesAlong(left, shape_.x) || variesAlong(right, shape_.y) ||

@@ -18,6 +18,16 @@ void FusedAxis::bind(Builder& b, Rewriter& rewriter, Expr position) const {
   }
 }
 
+Stmt unrollBy(Builder& b, Dim& loop, int64_t width, Stmt body) {
+  if (width == 1)
+    return body;
+  const Dim whole = loop;
+  const Expr inner = b.var(whole.var->name, whole.var->type);
+  loop = {b.var(whole.var->name, whole.var->type), b.floorDiv(whole.extent, width)};
+  return b.forLoop(inner, b.integer(width), substitute(b, body, {whole.var}, {b.add(b.mul(loop.var, width), inner)}),
+                   {LoopKind::Unrolled});
+}
+
 DataType indexTypeOf(const Group& group) {
   Dims all = group.rows;
   for (const Step& step : group.steps)

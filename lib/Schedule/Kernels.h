@@ -56,6 +56,9 @@ struct FusedAxis {
   Expr extent;
 };
 
+/// Takes `width` iterations at a time out of `loop`, which `width` divides, and gives `body` unrolled over those.
+Stmt unrollBy(Builder& b, Dim& loop, int64_t width, Stmt body);
+
 /// int64 if any loop counts in it.
 DataType indexTypeOf(const Group& group);
 

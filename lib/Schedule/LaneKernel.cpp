@@ -110,14 +110,7 @@ private:
     Stmt update = reduction.update(b, totals, {}, reduction.each(&Part::value));
     Dims dims = step.columns;
     // Unrolling over packed values loads each word once.
-    if (const int64_t width = dividingWidth(dims.back().extent, shape_.unrolled); width > 1) {
-      const Dim whole = dims.back();
-      const Expr inner = b.var(whole.var->name, whole.var->type);
-      dims.back() = {b.var(whole.var->name, whole.var->type), b.floorDiv(whole.extent, width)};
-      update = b.forLoop(inner, b.integer(width),
-                         substitute(b, update, {whole.var}, {b.add(b.mul(dims.back().var, width), inner)}),
-                         {LoopKind::Unrolled});
-    }
+    update = unrollBy(b, dims.back(), dividingWidth(dims.back().extent, shape_.unrolled), update);
     code.push_back(loopsAround(b, dims, update));
     for (size_t i = 0; i < totals.size(); ++i)
       code.push_back(b.let(step.results[i], b.cast(step.results[i]->type, b.load(totals[i], {}))));

@@ -182,15 +182,8 @@ private:
       unrolled = count;
       body = b.forLoop(dims.back().var, dims.back().extent, body, {LoopKind::Unrolled});
     }
-    if (const int64_t width = dims.empty() || unrolled > 1 ? 1 : dividingWidth(dims.back().extent, shape_.unrolled);
-        width > 1) {
-      const Dim whole = dims.back();
-      const Expr inner = b.var(whole.var->name, whole.var->type);
-      dims.back() = {b.var(whole.var->name, whole.var->type), b.floorDiv(whole.extent, width)};
-      body = b.forLoop(inner, b.integer(width),
-                       substitute(b, body, {whole.var}, {b.add(b.mul(dims.back().var, width), inner)}),
-                       {LoopKind::Unrolled});
-    }
+    if (!dims.empty() && unrolled <= 1)
+      body = unrollBy(b, dims.back(), dividingWidth(dims.back().extent, shape_.unrolled), body);
     return loopsAround(b, dims, body);
   }
 

@@ -235,17 +235,4 @@ Target Target::limitedTo(const Target& device) const {
   return result;
 }
 
-std::optional<MatrixShape> Target::matrixShapeFor(const MatrixShape& product) const {
-  constexpr std::array kNeeded{Feature::CooperativeMatrix, Feature::MemoryModel, Feature::Float16, Feature::Storage16};
-  if (subgroupSize == 0 || !std::ranges::all_of(kNeeded, [&](Feature feature) { return has(feature); }))
-    return std::nullopt;
-  std::optional<MatrixShape> best;
-  for (const MatrixShape& shape : matrixShapes)
-    if (shape.operand == product.operand && shape.result == product.result && product.m % shape.m == 0 &&
-        product.n % shape.n == 0 && product.k % shape.k == 0 &&
-        (!best || shape.m * shape.n * shape.k > best->m * best->n * best->k))
-      best = shape;
-  return best;
-}
-
 } // namespace tirc

@@ -1,6 +1,7 @@
 #include "IR/Kernel.h"
 #include "IR/Rewriter.h"
 #include "Support/Integers.h"
+#include "Support/Subgroups.h"
 #include "Transforms/Exits.h"
 #include "Transforms/Passes.h"
 
@@ -69,7 +70,7 @@ private:
       isArithmetic &= subgroupOperationFor(view_, i).has_value();
       canShuffle &= values[i]->type.bits == 32;
     }
-    const bool linesUp = subgroup > 1 && isContiguous_ && (isCpu() || target_.canPinSubgroups(nest_.threadCount()));
+    const bool linesUp = subgroup > 1 && isContiguous_ && (isCpu() || canPinSubgroups(target_, nest_.threadCount()));
     if (linesUp &&
         ((width_ % subgroup == 0 && (isArithmetic || canShuffle)) || (subgroup % width_ == 0 && canShuffle))) {
       kernel_.subgroupSize = subgroup;

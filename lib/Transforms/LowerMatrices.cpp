@@ -4,6 +4,7 @@
 #include "Arith/Simplifier.h"
 #include "Arith/Uniformity.h"
 #include "IR/Kernel.h"
+#include "Support/Subgroups.h"
 #include "Transforms/Passes.h"
 #include "Transforms/SharedMemory.h"
 
@@ -42,7 +43,7 @@ public:
     scan(nest_.body, false);
     for (const auto& [data, use] : uses_)
       fits_ &= !usedPlainly_.contains(data);
-    const std::optional<MatrixShape> shape = fits_ && product_ ? target.matrixShapeFor(*product_) : std::nullopt;
+    const std::optional<MatrixShape> shape = fits_ && product_ ? matrixShapeFor(target, *product_) : std::nullopt;
     if (!shape)
       return nullptr;
     tile_ = *shape;
@@ -277,7 +278,7 @@ void lowerMatrices(Function& kernel, PassContext& context) {
   const Target& target = context.target;
   const KernelNest nest(kernel);
   // Shared buffers that take turns in one space lose their types.
-  if (!target.canPinSubgroups(nest.threadCount()) || nest.size(Axis::ThreadX) % target.subgroupSize != 0 ||
+  if (!canPinSubgroups(target, nest.threadCount()) || nest.size(Axis::ThreadX) % target.subgroupSize != 0 ||
       bytesAllocated(kernel.body, Scope::Shared) > sharedLimit(kernel, target))
     return;
   if (const Stmt lowered = MatrixLowerer(kernel, nest, context).lower(target)) {

@@ -1,5 +1,6 @@
 #include "IR/Kernel.h"
 #include "IR/Rewriter.h"
+#include "Support/Subgroups.h"
 #include "Transforms/Passes.h"
 
 namespace tirc {
@@ -26,8 +27,8 @@ private:
     const Expr value = e->args[0];
     const Expr source = b.add(b.mul(b.floorDiv(thread, warp), warp), b.floorMod(b.cast(kInt32, e->args[1]), warp));
     const int64_t subgroup = target_.subgroupSize;
-    if (target_.has(Feature::SubgroupShuffle) && target_.canPinSubgroups(nest_.threadCount()) && subgroup % warp == 0 &&
-        value->type.bits == 32) {
+    if (target_.has(Feature::SubgroupShuffle) && canPinSubgroups(target_, nest_.threadCount()) &&
+        subgroup % warp == 0 && value->type.bits == 32) {
       kernel_.subgroupSize = subgroup;
       return b.apply(Op::SubgroupShuffle, {value, b.floorMod(source, subgroup)});
     }

@@ -1,5 +1,6 @@
 #include "Harness/Case.h"
 #include "IR/Printer.h"
+#include "Support/Subgroups.h"
 
 namespace tirc::test {
 namespace {
@@ -16,7 +17,7 @@ void checkWithDeviceMatrices(const Case& kernel) {
   CompileOptions options{.target = adapter().target};
   options.target->hardware = Hardware::Desktop;
   kernel.checkOnVulkan(options);
-  const bool isOffered = options.target->matrixShapeFor({16, 16, 16, kFloat16, kFloat32}).has_value();
+  const bool isOffered = matrixShapeFor(*options.target, {16, 16, 16, kFloat16, kFloat32}).has_value();
   CHECK(compile(kernel.module, options).plan.features().has(Feature::CooperativeMatrix) == isOffered);
 }
 
