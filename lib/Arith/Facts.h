@@ -71,12 +71,11 @@ private:
   bool isRefining_ = false;
 };
 
-/// Visits each statement before its children, with `facts` holding what is known there.
-template <typename F> void walkWithFacts(Stmt s, Facts& facts, const F& visit) {
-  visit(s);
+/// Visits each child of `s`, with `facts` holding what is known there.
+template <typename F> void forEachChildWithFacts(Stmt s, Facts& facts, const F& visit) {
   if (s->kind == StmtKind::Seq) {
     for (const Stmt child : s->children) {
-      walkWithFacts(child, facts, visit);
+      visit(child);
       facts.learnFrom(child);
     }
     return;
@@ -87,8 +86,14 @@ template <typename F> void walkWithFacts(Stmt s, Facts& facts, const F& visit) {
       facts.defineLoop(s->var(), s->extent());
     else if (s->kind == StmtKind::If)
       facts.assume(s->condition(), i == 0);
-    walkWithFacts(s->children[i], facts, visit);
+    visit(s->children[i]);
   }
+}
+
+/// Visits each statement before its children, likewise.
+template <typename F> void walkWithFacts(Stmt s, Facts& facts, const F& visit) {
+  visit(s);
+  forEachChildWithFacts(s, facts, [&](Stmt child) { walkWithFacts(child, facts, visit); });
 }
 
 } // namespace tirc

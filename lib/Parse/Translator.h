@@ -159,15 +159,17 @@ private:
   static std::span<const Builtin> builtins();
   Value callBuiltin(std::string_view name, const Arguments& args);
   [[noreturn]] static void unknownBuiltin(std::string_view name, Location where);
-  Value operation(std::string_view name, std::span<const Value> operands, Location where);
-
-  Value dotProduct(std::span<const Value> operands, Location where);
   Value conversion(std::string_view name, const Arguments& args);
   Value typeLimit(std::string_view name, const Arguments& args);
   Value vector(std::string_view name, const Arguments& args);
-  Value namedCall(std::string_view name, const Arguments& args);
   Value helperValue(std::string_view name, const Arguments& args);
   Value ignored(std::string_view name, const Arguments& args);
+
+  // TranslateOperation.cpp
+  static bool namesOperation(std::string_view name);
+  Value operation(std::string_view name, std::span<const Value> operands, Location where);
+  Value dotProduct(std::span<const Value> operands, Location where);
+  Value namedCall(std::string_view name, const Arguments& args);
 
   // TranslateCollective.cpp
   Value atomic(Op op, std::span<const Value> operands, Location where);

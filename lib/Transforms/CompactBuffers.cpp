@@ -83,17 +83,7 @@ private:
       (isBlockAxis(s->loop.axis) ? lasting_ : threads_).insert(s->var());
     path_.push_back(s);
     forEachOwnAccess(s, [&](const Access& access) { note(access); });
-    for (size_t i = 0; i < s->children.size(); ++i) {
-      std::optional<Facts::Scope> scope;
-      if (s->kind != StmtKind::Seq)
-        scope.emplace(facts);
-      if (s->kind == StmtKind::For)
-        facts.defineLoop(s->var(), s->extent());
-      if (s->kind == StmtKind::If)
-        facts.assume(s->condition(), i == 0);
-      collect(s->children[i]);
-      facts.learnFrom(s->children[i]);
-    }
+    forEachChildWithFacts(s, facts, [&](Stmt child) { collect(child); });
     path_.pop_back();
   }
 

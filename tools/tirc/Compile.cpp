@@ -62,8 +62,9 @@ void addCompile(CLI::App& app) {
   options->source.declare(app);
   app.add_option("-o,--output", options->output, "Where to write, or - for standard output; text goes there by default")
       ->type_name("OUT");
-  app.add_option("--emit", options->form, "What to write; json is the launch plan, header a C array")
-      ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}));
+  app.add_option("--emit", options->form, "spv, spvasm, tir, json (the launch plan) or header (a C array)")
+      ->type_name("FORM")
+      ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}).description(""));
   app.add_flag("--strip", options->strips, "Leave the launch plan and the CPU code out of the SPIR-V");
   app.add_flag("--no-cpu", options->omitsCpuCode, "Leave out the CPU code alone");
   app.add_option("--host-function", options->source.hostFunctions,

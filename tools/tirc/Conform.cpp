@@ -173,7 +173,7 @@ void runSuite(const Options& options) {
 void addConform(CLI::App& app) {
   const auto options = std::make_shared<Options>();
   CLI::App& command = *app.add_subcommand("conform", "Check that a device computes correctly");
-  command.add_option("FOLDER", options->folders, "Folders of your own cases, to add to the suite");
+  command.add_option("FOLDER", options->folders, "Folders of your own cases, to add to the suite")->type_name("");
   command.add_option("--device", options->device, "vulkan, vulkan:N or cpu")
       ->type_name("DEVICE")
       ->check([](const std::string& name) {
