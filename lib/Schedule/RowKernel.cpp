@@ -27,7 +27,10 @@ public:
       mostUnrolled_ = knobs.choose("kept_in_registers", 8, {0, 8, 32});
       return;
     }
-    const int64_t vectorsEach = isSoftware ? (rereads_ ? 16 : kInt64Max) : 4;
+    // On a software driver a barrier between subgroups costs more than spilling a share this large.
+    constexpr int64_t kLargeShare = 256;
+    const bool fitsOneSubgroup = isSoftware && pointCount(longest.columns) <= subgroup * kLargeShare;
+    const int64_t vectorsEach = !isSoftware ? 4 : rereads_ && !fitsOneSubgroup ? 16 : kInt64Max;
     const auto wanted = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceilDiv(vectors, vectorsEach))));
     lanes_ = knobs.choose("threads_per_row", std::min(std::max(wanted, subgroup), most),
                           powersOfTwo(4, std::min({target.maxThreads, target.maxThreadsX, int64_t{512}})));
@@ -35,7 +38,11 @@ public:
     const int64_t usualRows =
         std::min({isSoftware ? 1 : std::max<int64_t>(128 / lanes_, 1), pointCount(group.rows, 128), room});
     rowsInGroup_ = knobs.choose("rows_per_group", std::max<int64_t>(usualRows, 1), powersOfTwo(1, room));
-    mostUnrolled_ = knobs.choose("kept_in_registers", isSoftware ? 64 : 32, {0, 32, 64, 128, 256});
+    mostUnrolled_ = knobs.choose("kept_in_registers",
+                                 fitsOneSubgroup ? kLargeShare
+                                 : isSoftware    ? 64
+                                                 : 32,
+                                 {0, 32, 64, 128, 256});
   }
 
   Stmt write() {

@@ -1,6 +1,9 @@
 #include "IR/Walk.h"
 #include "Schedule/MatrixTile.h"
 #include "Schedule/Pattern.h"
+#include "Support/Limits.h"
+
+#include <functional>
 
 namespace tirc::scheduling {
 namespace {
@@ -87,7 +90,9 @@ private:
   }
 
   /// Repeats what `make` gives for each of the thread's rows, with the group's loops and results bound.
-  template <typename F> Stmt forEachRow(Edge edge, const F& make) {
+  /// `repeatRun` may wrap the code for one run along x.
+  template <typename F, typename Wrap = std::identity>
+  Stmt forEachRow(Edge edge, const F& make, const Wrap& repeatRun = {}) {
     const std::array directions{&x_, &y_};
     const std::array points{x_.newPoint(b), y_.newPoint(b)};
     const std::array slots{points[1].slot, points[0].slot};
@@ -104,9 +109,8 @@ private:
     }
     Stmt code = binder.rewrite(make(Exprs(slots), points));
     // Both directions' elements are innermost, so that a tile's loads and stores can merge along either.
-    for (size_t i = 0; i < directions.size(); ++i)
-      code = b.forLoop(points[i].element, b.integer(directions[i]->shape.width), code,
-                       {i == 0 ? LoopKind::Vectorized : LoopKind::Unrolled});
+    code = repeatRun(b.forLoop(points[0].element, b.integer(x_.shape.width), code, {LoopKind::Vectorized}));
+    code = b.forLoop(points[1].element, b.integer(y_.shape.width), code, {LoopKind::Unrolled});
     for (size_t i = 0; i < directions.size(); ++i) {
       if (edge == Edge::Skip && !directions[i]->isWhole())
         code = b.ifThen(b.lt(points[i].start, directions[i]->axis.extent), code);
@@ -163,16 +167,30 @@ private:
     } else if (shape_.staged != 0) {
       code.push_back(stagedSteps(step, reduction, totals));
     } else {
-      const Stmt update = forEachRow(edge, [&](Exprs slots, const auto&) {
-        return reduction.update(b, totals, slots, reduction.each(&Part::value));
-      });
-      code.push_back(Cloner(b).rewrite(overSteps(step.columns, update)));
+      code.push_back(directSteps(step, reduction, totals, edge));
     }
     for (size_t i = 0; i < totals.size(); ++i)
       results_.emplace_back(step.results[i], totals[i]);
   }
 
-  Stmt overSteps(Dims dims, Stmt body) {
+  Stmt directSteps(const Step& step, const Reduction& reduction, const std::vector<const Buffer*>& totals, Edge edge) {
+    const int64_t mostCopies = x_.shape.perThread() * y_.shape.perThread() * std::max(kFewSteps, shape_.unrolled);
+    Dims steps = step.columns;
+    bool isByRuns = false;
+    const Stmt update = forEachRow(
+        edge,
+        [&](Exprs slots, const auto&) { return reduction.update(b, totals, slots, reduction.each(&Part::value)); },
+        [&](Stmt run) {
+          // The loops over the tile must stay small enough to unroll, or its totals leave the registers.
+          isByRuns = shape_.stepsByRuns && run->size * mostCopies <= kMaxUnrolledNodes;
+          return isByRuns ? unrollSteps(steps, run) : run;
+        });
+    const Stmt unrolled = isByRuns ? update : unrollSteps(steps, update);
+    return Cloner(b).rewrite(loopsAround(b, steps, unrolled));
+  }
+
+  /// Takes the innermost steps out of `dims`, and repeats `body` for each.
+  Stmt unrollSteps(Dims& dims, Stmt body) {
     const int64_t tile = x_.shape.perThread() * y_.shape.perThread();
     int64_t unrolled = 1;
     for (; !dims.empty(); dims.pop_back()) {
@@ -184,7 +202,7 @@ private:
     }
     if (!dims.empty() && unrolled <= 1)
       body = unrollBy(b, dims.back(), dividingWidth(dims.back().extent, shape_.unrolled), body);
-    return loopsAround(b, dims, body);
+    return body;
   }
 
   Staging newStaging(const Step& step) {

@@ -27,6 +27,8 @@ TileShape ShapeChooser::choose() {
     const int64_t usual = dividingWidth(inner.extent, std::max(naturalWidth(code_, inner.var), cacheLine));
     shape_.unrolled = knobs_.choose("unrolled_steps", usual,
                                     powersOfTwo(1, dividingWidth(inner.extent, std::max<int64_t>(usual, 16))));
+    if (shape_.y.perThread() * shape_.x.runs > 1)
+      shape_.stepsByRuns = knobs_.choose("steps_by_runs", isSoftware_ ? 1 : 0, {0, 1}) != 0;
   }
   return shape_;
 }

@@ -24,6 +24,9 @@ struct TileShape {
   int64_t repeats = 1;
   /// Steps of the innermost reduced loop that are unrolled together.
   int64_t unrolled = 1;
+  /// Whether each run along x takes all the unrolled steps before the next run starts. A total that was spilled is then
+  /// fetched once for them all, but every step's operands are live together.
+  bool stepsByRuns = false;
   /// Steps whose operands are staged in shared memory at a time, or 0.
   int64_t staged = 0;
   /// Present if each row of threads along x is a subgroup that multiplies staged operands in matrices of this shape.

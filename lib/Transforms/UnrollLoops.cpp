@@ -10,7 +10,6 @@ namespace {
 // Budgets for one loop, in nodes after unrolling.
 constexpr int64_t kTinyLoop = 512;
 constexpr int64_t kRegisterTile = 8192; ///< A local array stays in registers only if all its indices are constant.
-constexpr int64_t kHintedLoop = 65536;
 
 /// There a trip costs little beside its vectors, and each copy of the body holds vectors of its own.
 constexpr int64_t kMostTripsForTheCpu = 8;
@@ -58,7 +57,7 @@ private:
       return false;
     const int64_t size = saturatingMul(trips, std::max(loop->body()->size, 1U));
     const int64_t growth = size - loop->body()->size;
-    if (growth > room_ || (size > kHintedLoop && trips > 1))
+    if (growth > room_ || (size > kMaxUnrolledNodes && trips > 1))
       return false;
     const bool isAsked = loop->loop.kind == LoopKind::Unrolled || loop->loop.kind == LoopKind::Vectorized;
     if (isCpu_ && !isAsked && trips > kMostTripsForTheCpu)

@@ -98,6 +98,45 @@ TEST_CASE("a deep product with few outputs is split, and means the same however 
   }
 }
 
+TEST_CASE("a tile means the same whether its steps or its runs come first", "[Schedule]") {
+  const Case kernel(sourceOf("convolution"));
+  const auto scheduled = [&](int64_t byRuns) {
+    Tuning tuning;
+    tuning.wishes = {{"main.0.steps_by_runs", byRuns}};
+    CompileOptions options = aimedAt(kTargets.back());
+    options.tuning = &tuning;
+    kernel.checkSchedule(kTargets.back(), tuning.wishes);
+    return print(afterPasses(kernel.module, {"schedule"}, options));
+  };
+  CHECK(scheduled(0) != scheduled(1));
+}
+
+TEST_CASE("a tile of long terms is still unrolled whole", "[Schedule]") {
+  std::string term = "X[c, y + dy, x + dx]";
+  for (int i = 0; i < 3; ++i) {
+    const std::string source = function(
+        "X: T.Buffer((4, 66, 66)), W: T.Buffer((16, 4, 3, 3)), Y: T.Buffer((16, 64, 64))",
+        fmt::format("for f, y, x, c, dy, dx in T.grid(16, 64, 64, 4, 3, 3):\n  Y[f, y, x] += {} * W[f, c, dy, dx]",
+                    term));
+    CHECK_FALSE(
+        contains(print(runPasses(parsed(source), loweringPipeline(true), aimedAt(kTargets.back()))), "T.unroll"));
+    term = fmt::format("T.max({0} * 0.5, {0} - 1)", term);
+  }
+}
+
+TEST_CASE("a software driver gives a row to one subgroup unless it is very long", "[Schedule]") {
+  const auto threadsFor = [](int length) {
+    const std::string source = function(
+        fmt::format("X: T.Buffer((64, {0})), Y: T.Buffer((64, {0}))", length),
+        fmt::format("for i in range(64):\n  total = T.float32(0)\n  for j in range({0}):\n    total += X[i, j]\n"
+                    "  for j in range({0}):\n    Y[i, j] = X[i, j] / total",
+                    length));
+    return compile(parsed(source), aimedAt(kTargets.back())).plan.kernels[0].workgroup[0];
+  };
+  CHECK(threadsFor(1536) == 8);
+  CHECK(threadsFor(4096) == 64);
+}
+
 TEST_CASE("random sequences of loop nests mean the same once scheduled", "[Schedule]") {
   for (uint32_t seed = 0; seed < repetitions(80); ++seed) {
     std::mt19937 random(seed);
