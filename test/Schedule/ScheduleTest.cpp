@@ -111,15 +111,15 @@ TEST_CASE("a tile means the same whether its steps or its runs come first", "[Sc
   CHECK(scheduled(0) != scheduled(1));
 }
 
-TEST_CASE("a tile of long terms is still unrolled whole", "[Schedule]") {
+TEST_CASE("a tile of long terms keeps its totals in registers", "[Schedule]") {
   std::string term = "X[c, y + dy, x + dx]";
-  for (int i = 0; i < 3; ++i) {
+  for (int i = 0; i < 6; ++i) {
     const std::string source = function(
         "X: T.Buffer((4, 66, 66)), W: T.Buffer((16, 4, 3, 3)), Y: T.Buffer((16, 64, 64))",
         fmt::format("for f, y, x, c, dy, dx in T.grid(16, 64, 64, 4, 3, 3):\n  Y[f, y, x] += {} * W[f, c, dy, dx]",
                     term));
     CHECK_FALSE(
-        contains(print(runPasses(parsed(source), loweringPipeline(true), aimedAt(kTargets.back()))), "T.unroll"));
+        contains(print(runPasses(parsed(source), loweringPipeline(true), aimedAt(kTargets.back()))), "for element"));
     term = fmt::format("T.max({0} * 0.5, {0} - 1)", term);
   }
 }
