@@ -4,7 +4,10 @@ project(tirc VERSION 0.1.0 DESCRIPTION "A compiler and runtime from TVM's loop I
 option(TIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TIRC_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(TIRC_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+option(TIRC_UNITY_BUILD "Compile each layer as one file: faster from scratch, slower after an edit" ON)
 
+set(CMAKE_UNITY_BUILD ${TIRC_UNITY_BUILD})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -26,6 +26,8 @@ tirc_layer(Reference PUBLIC tirc_ir)
 tirc_layer(Tune PUBLIC tirc_compiler tirc_runtime)
 tirc_layer(Conform PUBLIC tirc_compiler tirc_runtime tirc_reference PRIVATE nlohmann_json::nlohmann_json)
 
+# Highway includes it again for each instruction set.
+set_source_files_properties(Runtime/Cpu/Simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   # These loops are the kernels' speed, whatever the build type.
   set_source_files_properties(Runtime/Cpu/Simd.cpp PROPERTIES COMPILE_OPTIONS -O3)

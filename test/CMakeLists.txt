@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS [A-Z]*/*.cpp tools/*.cpp)
 add_executable(tirc_tests ${sources})
 tirc_configure(tirc_tests)
+# Catch2 2 defines its runner where it is first included.
+set_source_files_properties(Harness/Main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tirc_tests PRIVATE .)
 target_link_libraries(tirc_tests PRIVATE tirc_conform tirc_conformance_files tirc_tune tirc_bundled_vulkan
                                          tirc_dlpack hwy::hwy Catch2::Catch2)

@@ -17,7 +17,7 @@ struct RegionUse {
   [[nodiscard]] bool isPrivate() const { return writes && region->has(kHasThreadLoop); }
 };
 
-struct Storage {
+struct SurveyedStorage {
   Stmt alloc = nullptr;
   std::vector<const Buffer*> hostViews;
   std::vector<RegionUse> uses;
@@ -40,7 +40,7 @@ struct Storage {
 };
 
 struct Survey {
-  VarMap<Storage> storages;
+  VarMap<SurveyedStorage> storages;
   std::unordered_map<Stmt, std::vector<Expr>> usedBy;
   int loopDepth = 0;
 
@@ -49,7 +49,7 @@ struct Survey {
       const auto found = storages.find(access.buffer->data);
       if (found == storages.end())
         return;
-      Storage& storage = found->second;
+      SurveyedStorage& storage = found->second;
       if (storage.uses.empty() || storage.uses.back().region != region) {
         storage.uses.push_back({region});
         usedBy[region].push_back(found->first);
@@ -80,9 +80,9 @@ struct Survey {
   }
 };
 
-class Placer : public Rewriter {
+class StoragePlacer : public Rewriter {
 public:
-  Placer(Builder& builder, const Survey& survey) : Rewriter(builder), survey_(survey) {}
+  StoragePlacer(Builder& builder, const Survey& survey) : Rewriter(builder), survey_(survey) {}
 
 private:
   using Rewriter::visit;
@@ -93,7 +93,7 @@ private:
     const auto found = s->declaresBuffer() ? survey_.storages.find(s->buffer->data) : survey_.storages.end();
     if (found == survey_.storages.end() || found->second.uses.empty())
       return rewriteParts(s);
-    const Storage& storage = found->second;
+    const SurveyedStorage& storage = found->second;
     if (!storage.travels())
       return storage.isUsedByHost ? s : b.nothing();
     if (storage.goesByValue())
@@ -106,7 +106,7 @@ private:
   }
 
   /// Gives each thread's copy the contents that the buffer has outside the region.
-  Stmt copyIn(const Storage& storage, const Buffer* copy) {
+  Stmt copyIn(const SurveyedStorage& storage, const Buffer* copy) {
     const Buffer* original = replacementOf(storage.alloc->buffer);
     if (storage.goesByValue()) {
       const std::vector<Expr> origin(copy->shape.size(), b.integer(0));
@@ -119,7 +119,7 @@ private:
     Rewriter privatizer(b);
     std::vector<Stmt> code;
     for (const Expr data : survey_.usedBy.at(region)) {
-      const Storage& storage = survey_.storages.at(data);
+      const SurveyedStorage& storage = survey_.storages.at(data);
       const RegionUse& use = *std::ranges::find(storage.uses, region, &RegionUse::region);
       if (storage.travels() && !storage.goesByValue() && !use.isPrivate())
         continue;
@@ -147,7 +147,7 @@ private:
 Stmt placeRegionStorage(Builder& b, Stmt body) {
   Survey survey;
   survey.walk(body);
-  return survey.usedBy.empty() ? body : Placer(b, survey).rewrite(body);
+  return survey.usedBy.empty() ? body : StoragePlacer(b, survey).rewrite(body);
 }
 
 } // namespace tirc

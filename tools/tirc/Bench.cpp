@@ -8,7 +8,7 @@ namespace {
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-struct Options {
+struct BenchFlags {
   RunOptions run;
   int repeats = 0;
   bool asJson = false;
@@ -44,7 +44,7 @@ std::string traceOf(const std::vector<KernelSpan>& spans, const std::string& dev
          "\n";
 }
 
-nlohmann::ordered_json measure(Session& session, const Options& options) {
+nlohmann::ordered_json measure(Session& session, const BenchFlags& options) {
   if (!session.loaded)
     fail("the reference executor checks results and is not for timing; choose another device");
   const std::string& entry = session.signature.name;
@@ -75,7 +75,7 @@ nlohmann::ordered_json measure(Session& session, const Options& options) {
           {"best_ms", times.front()},        {"median_ms", times[times.size() / 2]}, {"kernels", kernels}};
 }
 
-void bench(const Options& options) {
+void bench(const BenchFlags& options) {
   Session session(options.run, Missing::AllocateAll);
   const nlohmann::ordered_json report = session.located([&] { return measure(session, options); });
   if (options.asJson) {
@@ -96,7 +96,7 @@ void bench(const Options& options) {
 } // namespace
 
 void addBench(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<BenchFlags>();
   CLI::App& command =
       *app.add_subcommand("bench", "Time a function and each of its kernels; tensors not given are generated");
   options->run.declare(command);

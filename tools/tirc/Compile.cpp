@@ -8,7 +8,7 @@
 namespace tirc::cli {
 namespace {
 
-struct Options {
+struct CompileFlags {
   SourceOptions source;
   std::string output;
   std::string form = "spv";
@@ -28,7 +28,7 @@ std::string headerFor(const Words& words, const std::string& path) {
 }
 
 /// Large constants go to `besides`, where there is a file to put them beside.
-std::string translate(const Options& options, std::optional<PendingFile>& besides) {
+std::string translate(const CompileFlags& options, std::optional<PendingFile>& besides) {
   const std::string bytes = options.source.read();
   Program program;
   if (Program::looksCompiled(bytes)) {
@@ -58,7 +58,7 @@ std::string translate(const Options& options, std::optional<PendingFile>& beside
 } // namespace
 
 void addCompile(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CompileFlags>();
   options->source.declare(app);
   app.add_option("-o,--output", options->output, "Where to write, or - for standard output; text goes there by default")
       ->type_name("OUT");

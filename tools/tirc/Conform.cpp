@@ -20,7 +20,7 @@ namespace {
 using namespace conform;
 using Clock = std::chrono::steady_clock;
 
-struct Options {
+struct ConformFlags {
   std::vector<std::string> folders;
   std::string device = "vulkan";
   std::string target;
@@ -66,7 +66,7 @@ void addFolder(const std::string& folder, Files& files, std::list<std::string>& 
     fail("cannot read cases from '{}': {}", folder, error ? error.message() : "it has no .tir file");
 }
 
-std::vector<Case> chooseCases(const Options& options, const Files& files) {
+std::vector<Case> chooseCases(const ConformFlags& options, const Files& files) {
   std::vector<Case> cases = casesIn(files);
   for (uint32_t i = 0; i < options.generated; ++i)
     cases.push_back(generatedCase(options.seed + i));
@@ -94,7 +94,7 @@ std::optional<vulkan::Adapter> adapterNamed(const std::string& name) {
   return name == "cpu" ? std::nullopt : std::optional(findAdapter(deviceNamed(name).vulkanNumber));
 }
 
-std::vector<std::pair<std::string, std::string>> describe(const Supervisor& supervisor, const Options& options) {
+std::vector<std::pair<std::string, std::string>> describe(const Supervisor& supervisor, const ConformFlags& options) {
   const std::string text = supervisor.ask([&] {
     Subject subject = supervisor.open();
     const Target target = subject.target(*subject.device());
@@ -113,7 +113,7 @@ std::vector<std::pair<std::string, std::string>> describe(const Supervisor& supe
   return fields;
 }
 
-void runSuite(const Options& options) {
+void runSuite(const ConformFlags& options) {
   Files files;
   for (const auto& [path, contents] : conformanceFiles())
     files.emplace(path, contents);
@@ -171,7 +171,7 @@ void runSuite(const Options& options) {
 } // namespace
 
 void addConform(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ConformFlags>();
   CLI::App& command = *app.add_subcommand("conform", "Check that a device computes correctly");
   command.add_option("FOLDER", options->folders, "Folders of your own cases, to add to the suite")->type_name("");
   command.add_option("--device", options->device, "vulkan, vulkan:N or cpu")

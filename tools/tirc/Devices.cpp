@@ -3,7 +3,7 @@
 namespace tirc::cli {
 namespace {
 
-struct Options {
+struct DevicesFlags {
   std::string device = "vulkan";
   bool asJson = false;
 };
@@ -29,7 +29,7 @@ void describe(size_t number, const vulkan::Adapter& adapter) {
     fmt::print("  note: this driver may end loops after 65535 iterations; tirc reports a run in which it does\n");
 }
 
-void devices(const Options& options) {
+void devices(const DevicesFlags& options) {
   if (options.asJson) {
     fmt::print("{}\n", (options.device == "cpu" ? Target::parse("cpu")
                                                 : findAdapter(deviceNamed(options.device).vulkanNumber).target)
@@ -49,7 +49,7 @@ void devices(const Options& options) {
 } // namespace
 
 void addDevices(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DevicesFlags>();
   CLI::App& command = *app.add_subcommand("devices", "List devices with their features and limits, best first");
   CLI::Option* json = command.add_flag("--json", options->asJson, "Print one device as a target file");
   command.add_option("--device", options->device, "The device for --json: vulkan:N")

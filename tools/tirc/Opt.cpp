@@ -6,7 +6,7 @@
 namespace tirc::cli {
 namespace {
 
-struct Options {
+struct OptFlags {
   SourceOptions source;
   std::vector<std::string> passes;
   std::string output = "-";
@@ -15,7 +15,7 @@ struct Options {
   bool times = false;
 };
 
-void opt(const Options& options) {
+void opt(const OptFlags& options) {
   if (options.lists) {
     for (const Pass& pass : allPasses())
       fmt::print("{:28}{}\n", pass.name, pass.summary);
@@ -39,7 +39,7 @@ void opt(const Options& options) {
 } // namespace
 
 void addOpt(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<OptFlags>();
   CLI::App& command = *app.add_subcommand("opt", "Run named passes and print the IR");
   options->source.declare(command);
   command.add_option("--passes", options->passes, "Passes to run, in order; 'all' is the whole pipeline")

@@ -11,7 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct Options {
+struct TuneFlags {
   RunOptions run;
   double seconds = 60;
 };
@@ -24,7 +24,7 @@ TuningFile readIfPresent(const std::string& path) {
   return inFile(path, [&] { return TuningFile::fromJson(text); });
 }
 
-void tuneEntry(Options options) {
+void tuneEntry(TuneFlags options) {
   const std::string path = std::exchange(options.run.source.tuningFile, {});
   const TuningFile earlier = readIfPresent(path);
   const Session session(options.run, Missing::AllocateAll);
@@ -60,7 +60,7 @@ void tuneEntry(Options options) {
 } // namespace
 
 void addTune(CLI::App& app) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<TuneFlags>();
   CLI::App& command = *app.add_subcommand("tune", "Search schedules on a device, and store the best");
   options->run.declare(command);
   command.remove_option(command.get_option("--out"));

@@ -10,15 +10,18 @@
 namespace tirc {
 namespace {
 
-using Kind = DataType::Kind;
+using KindAndCode = std::pair<DataType::Kind, uint8_t>;
 
 /// kDLBool, which DLPack 0.6 lacks, is 6.
-constexpr std::array<std::pair<Kind, uint8_t>, 5> kCodes{
-    {{Kind::Int, kDLInt}, {Kind::UInt, kDLUInt}, {Kind::Float, kDLFloat}, {Kind::BFloat, kDLBfloat}, {Kind::Bool, 6}}};
+constexpr std::array<KindAndCode, 5> kCodes{{{DataType::Kind::Int, kDLInt},
+                                             {DataType::Kind::UInt, kDLUInt},
+                                             {DataType::Kind::Float, kDLFloat},
+                                             {DataType::Kind::BFloat, kDLBfloat},
+                                             {DataType::Kind::Bool, 6}}};
 
 DataType typeOf(DLDataType given) {
-  const auto* found = std::ranges::find(kCodes, given.code, &std::pair<Kind, uint8_t>::second);
-  const DataType type{found != kCodes.end() ? found->first : Kind::Void, given.bits, given.lanes};
+  const auto* found = std::ranges::find(kCodes, given.code, &KindAndCode::second);
+  const DataType type{found != kCodes.end() ? found->first : DataType::Kind::Void, given.bits, given.lanes};
   if (found == kCodes.end() || given.lanes != 1 || DataType::parse(type.name()) != type)
     fail("a DLPack tensor with type code {}, {} bits and {} lanes is not supported", given.code, given.bits,
          given.lanes);
@@ -85,8 +88,7 @@ DLManagedTensor* Tensor::toDLPack() const {
   described.data = data.host.get();
   described.device = {kDLCPU, 0};
   described.ndim = static_cast<int>(data.shape.size());
-  described.dtype = {std::ranges::find(kCodes, data.type.kind, &std::pair<Kind, uint8_t>::first)->second,
-                     data.type.bits, 1};
+  described.dtype = {std::ranges::find(kCodes, data.type.kind, &KindAndCode::first)->second, data.type.bits, 1};
   described.shape = data.shape.data();
   exported->managed.manager_ctx = exported.get();
   exported->managed.deleter = [](DLManagedTensor* managed) { delete static_cast<Export*>(managed->manager_ctx); };
