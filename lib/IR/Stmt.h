@@ -41,8 +41,8 @@ enum class BarrierScope : uint8_t { Workgroup, Subgroup };
 inline constexpr std::array<std::string_view, 7> kAxisNames{"blockIdx.x",  "blockIdx.y",  "blockIdx.z", "threadIdx.x",
                                                             "threadIdx.y", "threadIdx.z", "vthread"};
 inline constexpr size_t kHardwareAxes = 6;
-inline constexpr std::array kThreadAxes{Axis::ThreadX, Axis::ThreadY, Axis::ThreadZ};
-inline constexpr std::array kBlockAxes{Axis::BlockX, Axis::BlockY, Axis::BlockZ};
+inline constexpr auto kThreadAxes = std::array{Axis::ThreadX, Axis::ThreadY, Axis::ThreadZ};
+inline constexpr auto kBlockAxes = std::array{Axis::BlockX, Axis::BlockY, Axis::BlockZ};
 
 constexpr size_t indexOf(Axis axis) { return static_cast<size_t>(axis); }
 constexpr bool isBlockAxis(Axis axis) { return axis <= Axis::BlockZ; }

@@ -40,7 +40,7 @@ struct OpInfo {
   OpFamily family;
 };
 
-inline constexpr std::array kOperations{
+inline constexpr auto kOperations = std::array{
 #define TIRC_OP(op, spelling, operands, family) OpInfo{Op::op, spelling, operands, OpFamily::family},
 #include "Support/Operations.def"
 };

@@ -123,7 +123,10 @@ TEST_CASE("each GLSL twin belongs to a case, and does what it does", "[Conform]"
     twins += each.twin.empty() ? 0 : 1;
     const Outcome outcome = each.twin.empty() ? Outcome() : runCase(each, subject, Code::Twin);
     INFO(each.name << ": " << outcome.message);
-    CHECK(!outcome.isFailure());
+    // On a driver with a cap on loops, the right answer to a longer one is to refuse it.
+    const bool hitsTheCap = adapter().mayCutLoopsShort && each.name == "control/long_loop/70000" &&
+                            contains(outcome.message, "65535 iterations");
+    CHECK((!outcome.isFailure() || hitsTheCap));
   }
   CHECK(std::cmp_equal(twins, std::ranges::count_if(conformanceFiles(), [](const EmbeddedFile& file) {
                          return file.path.ends_with(".spv");

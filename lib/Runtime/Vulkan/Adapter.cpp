@@ -9,9 +9,9 @@ namespace {
 
 /// The release that dropped the cap is not known; this is the first that was measured to have none.
 constexpr uint32_t kLavapipeWithoutLoopCap = VK_MAKE_API_VERSION(0, 26, 2, 3);
-constexpr std::array kPreference{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
-                                 VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER,
-                                 VK_PHYSICAL_DEVICE_TYPE_CPU};
+constexpr auto kPreference =
+    std::array{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+               VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, VK_PHYSICAL_DEVICE_TYPE_OTHER, VK_PHYSICAL_DEVICE_TYPE_CPU};
 
 Hardware hardwareOf(const VkPhysicalDeviceProperties& properties) {
   constexpr std::array<uint32_t, 4> kMobileVendors{0x13B5 /*Arm*/, 0x5143 /*Qualcomm*/, 0x1010 /*Imagination*/,

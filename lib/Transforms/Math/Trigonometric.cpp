@@ -16,9 +16,9 @@ constexpr std::array<uint32_t, 40> kTwoOverPi{
     0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
 
 // pi / 2 as sums. All parts but the last are short enough that their products with a modest count are exact.
-constexpr std::array kHalfPiSingle{0x1.920000p+0, 0x1.fb4000p-12, 0x1.444000p-24, 0x1.68c234p-39};
-constexpr std::array kHalfPiDouble{0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e000000p-69,
-                                   0x1.b839a252049c1p-104};
+constexpr auto kHalfPiSingle = std::array{0x1.920000p+0, 0x1.fb4000p-12, 0x1.444000p-24, 0x1.68c234p-39};
+constexpr auto kHalfPiDouble =
+    std::array{0x1.921fb54400000p+0, 0x1.0b4611a600000p-34, 0x1.3198a2e000000p-69, 0x1.b839a252049c1p-104};
 
 constexpr int kLimbBits = 16;
 
