@@ -14,6 +14,9 @@ struct Parameter {
   bool isResult = false;
   /// A tensor that is expected to be the same in every call, so that work on it alone is worth doing ahead.
   bool isWeight = false;
+  /// Of an output: the positions of the inputs that it may be passed as too, in spite of `noAlias`. See
+  /// Schedule/InPlace.h.
+  std::vector<uint32_t> mayOverwrite;
 };
 
 /// Where a function runs, as its "target" attribute says.
