@@ -7,15 +7,15 @@ target_link_libraries(tirc_public_commands PUBLIC tirc_cli11 fmt::fmt PRIVATE nl
 target_link_libraries(tirc_public_commands INTERFACE tirc_compiler tirc_tensorio)
 
 # The rest have layers of their own.
-add_library(tirc_commands OBJECT Analyze.cpp Conform.cpp Main.cpp OlderRuntime.cpp Tune.cpp TuneSubject.cpp)
+add_library(tirc_commands OBJECT Analyze.cpp CommandLine.cpp Conform.cpp OlderRuntime.cpp Tune.cpp TuneSubject.cpp)
 tirc_configure(tirc_commands)
-target_include_directories(tirc_commands PRIVATE ${PROJECT_SOURCE_DIR}/third_party)
 target_link_libraries(tirc_commands PUBLIC tirc_public_commands tirc_analyze tirc_conform tirc_tune tirc_tensorio
                                            tirc_conformance_files
                                     PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(tirc_commands PRIVATE TIRC_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(OlderRuntime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# tools/packaging links the same objects again, without the bundled driver's path.
-add_executable(tirc)
+# tools/packaging and tools/python link the same objects again, without the bundled driver's path.
+add_executable(tirc Main.cpp)
+tirc_configure(tirc)
 target_link_libraries(tirc PRIVATE tirc_commands tirc_bundled_vulkan)
