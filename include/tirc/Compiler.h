@@ -2,6 +2,7 @@
 
 // The compiler: link tirc::compiler. It never loads Vulkan. docs/library.md has the rules for threads.
 
+#include "tirc/Imports.h"
 #include "tirc/PassEvent.h"
 #include "tirc/Program.h"
 #include "tirc/Scalar.h"
@@ -28,6 +29,8 @@ class TIRC_API ParsedModule {
 public:
   /// As TVMScript.
   [[nodiscard]] std::string print() const;
+  /// The names of the files that the source imports, directly or not. `Location::file` counts them from 1.
+  [[nodiscard]] std::vector<std::string> imports() const;
   /// The function that the settings choose, with their sizes fixed. If they name none, the only public one, or "main".
   [[nodiscard]] EntryPoint entry(const CompileSettings& settings) const;
   /// Runs that function on the reference executor, which is slow, and stops with an Error at an access out of range, a
@@ -70,6 +73,8 @@ struct CompileSettings {
   size_t threads = 0;
   /// The names of tensors to treat as weights, like the parameters that come after a graph's `num_input`.
   std::vector<std::string> weights;
+  /// Hears each line that the function prints under `ParsedModule::interpret`.
+  std::function<void(const std::string&)> print;
 };
 
 /// A compilation context. Each method throws Error for bad input, and leaves the context usable.
@@ -100,6 +105,10 @@ public:
   std::function<void(Location, const std::string&)> warning;
   /// Hears what is worth knowing about CompileSettings::tuning, such as that nothing in it applies.
   std::function<void(const std::string&)> tuningRemark;
+  /// Gives `parse` the files that a source imports. Without it, every import is passed over.
+  ImportResolver resolveImport;
+  /// If false, `parse` reads a source as if its `print` statements were not there.
+  bool keepsPrints = true;
 };
 
 struct PassInfo {

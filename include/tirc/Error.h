@@ -12,6 +12,8 @@ namespace tirc {
 struct Location {
   uint32_t line = 0;
   uint32_t column = 0;
+  /// 0 for the source itself, and n for the nth of the different files that its imports were resolved to.
+  uint32_t file = 0;
 };
 
 /// The one exception that tirc throws, apart from std::bad_alloc. `what()` is the cause alone.

@@ -26,8 +26,9 @@ enum class Feature : uint8_t {
   IntegerDot,
   MemoryModel,
   CooperativeMatrix,
+  SubgroupBallot,
 };
-inline constexpr int kFeatureCount = 14;
+inline constexpr int kFeatureCount = 15;
 
 /// The name that target files and `--target` use.
 TIRC_API std::string_view nameOf(Feature feature);

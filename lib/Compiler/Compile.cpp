@@ -28,7 +28,8 @@ Target targetFor(const Module& module, const CompileOptions& options) {
     return *options.target;
   Target target = Target::parse("desktop");
   // Only the source's types may bring in an optional feature.
-  for (const Feature feature : {Feature::SubgroupArithmetic, Feature::SubgroupShuffle, Feature::IntegerDot})
+  for (const Feature feature :
+       {Feature::SubgroupArithmetic, Feature::SubgroupShuffle, Feature::SubgroupBallot, Feature::IntegerDot})
     target.features.set(feature, false);
   for (const Function& function : module.functions) {
     target.maxThreads = target.maxThreadsX = target.maxThreadsY = std::max(target.maxThreads, function.maxThreads);
@@ -124,6 +125,7 @@ Plan compileForCpu(const Module& chosen, CompileOptions options, ConstantPool& c
   OperandShapes shapes;
   const Module lowered = runPasses(chosen, pipelineFor(options), options, &shapes);
   Plan plan{chosen.source->name, translateHostCode(chosen, lowered, constants), cpu::emitKernels(lowered)};
+  plan.imports = chosen.source->importNames();
   shapes.describe(plan.kernels);
   return plan;
 }
@@ -251,6 +253,7 @@ Program compile(const Module& source, const CompileOptions& options) {
       program.plan.hardware = kHardwareNames[static_cast<size_t>(target.hardware)];
     ConstantPool constants;
     program.plan.sourceName = source.source->name;
+    program.plan.imports = source.source->importNames();
     program.plan.entries = translateHostCode(chosen, lowered, constants);
     for (const Entry& entry : program.plan.entries)
       if (const std::optional<HostPart> part = options.remark ? findHostPart(program.plan, entry) : std::nullopt)

@@ -30,6 +30,12 @@ Compiler relayed(const Compiler& given, const OnCaller& onCaller) {
     };
   if (given.tuningRemark)
     context.tuningRemark = [&](const std::string& text) { onCaller([&] { given.tuningRemark(text); }); };
+  if (given.resolveImport)
+    context.resolveImport = [&](std::string_view module, std::string_view importer) {
+      std::optional<ImportedFile> file;
+      onCaller([&] { file = given.resolveImport(module, importer); });
+      return file;
+    };
   if (given.yield)
     context.yield = [&] {
       bool goesOn = true;
@@ -86,7 +92,8 @@ ParsedModule Compiler::parse(std::string_view text, std::string_view name) const
   return Pimpl::wrap<ParsedModule>(onDeepStack([&](const OnCaller& onCaller) {
     const Compiler context = relayed(*this, onCaller);
     SafePoints safePoints(context.yield);
-    return std::make_shared<const Module>(tirc::parse(text, std::string(name), &safePoints, context.warning));
+    return std::make_shared<const Module>(
+        tirc::parse(text, std::string(name), &safePoints, context.warning, {context.resolveImport, keepsPrints}));
   }));
 }
 

@@ -37,6 +37,7 @@ public:
   bool launches = false;
   std::optional<HostPart> cause;
   std::optional<HostPart> firstAccess;
+  std::optional<HostPart> firstPrint;
 
 private:
   struct BufferUse {
@@ -106,6 +107,7 @@ private:
       blameIf(isFed || isDecidedByDevice, "waits to return here; a result in a buffer needs no wait");
       break;
     case Kind::Assert: blameIf(isFed || isDecidedByDevice, "waits to check this assertion"); break;
+    case Kind::Print: keepFirst(firstPrint, step, "prints this line"); break;
     case Kind::Call:
       blameIf(!step.isPrepared, fmt::format("runs '{}' itself", plan_.entries[step.slot].signature.name));
       break;
@@ -126,6 +128,8 @@ std::optional<HostPart> findHostPart(const Plan& plan, const Entry& entry) {
   finder.walk(entry.body, false);
   finder.walk(entry.body, false);
   std::optional<HostPart> part = finder.cause ? finder.cause : finder.firstAccess;
+  // The loop that reads a kernel's lines is not one that the author wrote.
+  part = finder.firstPrint ? finder.firstPrint : part;
   if (!finder.launches || !part)
     return std::nullopt;
   part->text = "the host takes part in this call, so it cannot be recorded: it " + part->text;

@@ -19,12 +19,12 @@ namespace {
 
 /// Gives `work` what is left of the module with one entry chosen and the sizes fixed, and that entry.
 template <typename F> auto withEntry(const Module& module, const CompileSettings& settings, const F& work) {
-  return onDeepStack([&](const OnCaller&) {
+  return onDeepStack([&](const OnCaller& onCaller) {
     try {
       const std::string name(findEntry(module, settings.entry).name);
       const Module chosen =
           specialize(module, {.entry = name, .sizes = settings.sizes, .hostFunctions = settings.hostFunctions});
-      return work(chosen, findEntry(chosen, name));
+      return work(chosen, findEntry(chosen, name), onCaller);
     } catch (Error& error) {
       module.source->annotate(error);
       throw;
@@ -65,8 +65,10 @@ std::string ParsedModule::print() const {
   return onDeepStack([&](const OnCaller&) { return tirc::print(*self_); });
 }
 
+std::vector<std::string> ParsedModule::imports() const { return self_->source->importNames(); }
+
 EntryPoint ParsedModule::entry(const CompileSettings& settings) const {
-  return withEntry(*self_, settings, [](const Module& chosen, const Function& function) {
+  return withEntry(*self_, settings, [](const Module& chosen, const Function& function, const OnCaller&) {
     return Pimpl::wrap<EntryPoint>(std::make_shared<const Signature>(signatureOf(chosen, function)));
   });
 }
@@ -82,24 +84,29 @@ std::optional<Scalar> ParsedModule::interpret(const CompileSettings& settings,
                                               const std::vector<std::variant<Scalar, HostArray>>& arguments,
                                               const std::function<void(size_t, const HostArray&)>& takeResult) const {
   std::map<size_t, std::shared_ptr<HostTensor>> sizedByData;
-  const auto returned = withEntry(*self_, settings, [&](const Module& chosen, const Function& function) {
-    ArrayCopies copies;
-    std::vector<Argument> given(arguments.size());
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      if (const auto* array = std::get_if<HostArray>(&arguments[i]))
-        given[i] = copies.of(*array);
-      else
-        given[i] = std::get<Scalar>(arguments[i]);
-    }
-    const Signature signature = signatureOf(chosen, function);
-    const Bindings bindings = bindArguments(signature, given);
-    const std::optional<Scalar> result = reference::run(chosen, function, inOrder(signature, bindings));
-    copies.writeBack();
-    for (size_t i = 0; i < signature.parameters.size(); ++i)
-      if (signature.parameters[i].isSizedByData())
-        sizedByData[i] = bindings.tensors[i];
-    return result;
-  });
+  const auto returned =
+      withEntry(*self_, settings, [&](const Module& chosen, const Function& function, const OnCaller& onCaller) {
+        ArrayCopies copies;
+        std::vector<Argument> given(arguments.size());
+        for (size_t i = 0; i < arguments.size(); ++i) {
+          if (const auto* array = std::get_if<HostArray>(&arguments[i]))
+            given[i] = copies.of(*array);
+          else
+            given[i] = std::get<Scalar>(arguments[i]);
+        }
+        const Signature signature = signatureOf(chosen, function);
+        const Bindings bindings = bindArguments(signature, given);
+        LineHandler printOnCaller;
+        if (settings.print)
+          printOnCaller = [&](const std::string& line) { onCaller([&] { settings.print(line); }); };
+        const std::optional<Scalar> result =
+            reference::run(chosen, function, inOrder(signature, bindings), printOnCaller);
+        copies.writeBack();
+        for (size_t i = 0; i < signature.parameters.size(); ++i)
+          if (signature.parameters[i].isSizedByData())
+            sizedByData[i] = bindings.tensors[i];
+        return result;
+      });
   for (const auto& [position, tensor] : sizedByData)
     takeResult(position, {tensor->type, tensor->shape, tensor->bytes.data()});
   return returned;
@@ -107,7 +114,7 @@ std::optional<Scalar> ParsedModule::interpret(const CompileSettings& settings,
 
 void ParsedModule::annotate(Error& error) const {
   // A program knows the name of its source, but not the text.
-  if (error.file == self_->source->name)
+  if (error.file == self_->source->fileOf(error.location).name)
     error.file.clear();
   self_->source->annotate(error);
 }

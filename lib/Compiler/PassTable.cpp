@@ -44,6 +44,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"lift-expressions", "Make statements of calls, atomics, shuffles and let expressions",
      eachFunction<liftExpressions>},
     {"inline-subroutines", "Replace each call with the function's body", inlineModule},
+    {"split-short-vectors", "Split the short vectors of plain loops into their lanes", eachFunction<splitShortVectors>},
     {"cancel-divisions", "Remove the divisions by symbolic sizes that undo a product", eachFunction<cancelDivisions>,
      kOptional},
     {"guard-selected-loads", "Turn a Select whose arms may load out of range into if_then_else",
@@ -71,6 +72,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"merge-kernels", "Keep one of each set of a graph's kernels that differ only in names", mergeKernels},
     {"lower-assertions", "Make an assertion in a kernel set a flag, which the host tests", lowerAssertions},
     {"unify-threads", "Bind each thread axis once, at the top of its kernel", unifyThreads},
+    {"lower-prints", "Make a print in a kernel append to a log, which the host prints", lowerPrints},
     {"simplify", "Simplify integer arithmetic and conditions, using bounds", eachFunction<simplify>},
     {"lower-virtual-threads", "Interleave virtual threads within each real one", kEachKernel<lowerVirtualThreads>},
     {"compact-buffers", "Shrink shared and local buffers to the region in use", kEachKernel<compactBuffers>},
@@ -150,6 +152,8 @@ constexpr auto kPipeline = std::to_array<PipelineEntry>({
     {"cancel-divisions"},
     // Ahead of the scheduler, which moves the loads of a Select's arms freely.
     {"guard-selected-loads"},
+    // After the guards, since it computes what a vector's lanes share ahead of their statement.
+    {"split-short-vectors"},
     {"claim-host-functions", For::Cpu},
     // It runs the rewrites of Schedule/Rewrites/Rewrites.def itself, on stage graphs.
     {"schedule"},
@@ -175,6 +179,8 @@ constexpr auto kPipeline = std::to_array<PipelineEntry>({
     // Ahead of unify-threads, which then guards the stores to the flags as it does any other.
     {"lower-assertions"},
     {"unify-threads"},
+    // After unify-threads, which can guard a print outside a binding, but not the atomic that takes its place.
+    {"lower-prints"},
 
     // 3. From a kernel as written to scalar code on flat buffers.
     // The analyses below read indices as sums of terms, so the code is simplified after each step that rewrites them.

@@ -31,7 +31,8 @@ constexpr std::array<std::string_view, kFeatureCount> kRequirements{
     "DEVICE_EXTENSION VK_KHR_shader_integer_dot_product\n# Needs shaderIntegerDotProduct, which Amber has no name for.",
     "DEVICE_EXTENSION VK_KHR_vulkan_memory_model\nDEVICE_FEATURE VulkanMemoryModelFeatures.vulkanMemoryModel\n"
     "DEVICE_FEATURE VulkanMemoryModelFeatures.vulkanMemoryModelDeviceScope",
-    "DEVICE_EXTENSION VK_KHR_cooperative_matrix\nDEVICE_FEATURE CooperativeMatrixFeaturesKHR.cooperativeMatrix"};
+    "DEVICE_EXTENSION VK_KHR_cooperative_matrix\nDEVICE_FEATURE CooperativeMatrixFeaturesKHR.cooperativeMatrix",
+    "DEVICE_FEATURE SubgroupSupportedOperations.ballot"};
 
 struct NamedBuffer final : DeviceBuffer {
   NamedBuffer(size_t size, std::string own) : DeviceBuffer(size), name(std::move(own)), contents(size) {}

@@ -21,6 +21,7 @@ constexpr auto kTraitsOfOperations = [] {
     note(op == Op::Var, kHasVar);
     note(op == Op::Load, kHasLoad);
     note(op == Op::Call, kHasCall);
+    note(op == Op::Print, kHasPrint);
     note(op == Op::Let, kHasLetExpr);
     note(op == Op::AddressOf || op == Op::Tile, kHasAddress);
     note(op == Op::Tile, kHasTile);
@@ -29,7 +30,7 @@ constexpr auto kTraitsOfOperations = [] {
     note(family == OpFamily::Collective, kHasCollective);
     note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
     note(isDivision(op) || op == Op::Shl || op == Op::Shr || op == Op::Popcount || op == Op::Clz || op == Op::ByteDot ||
-             op == Op::MixedByteDot,
+             op == Op::MixedByteDot || op == Op::MulHi,
          kHasIntegerEdgeCase);
   }
   return table;
@@ -105,6 +106,7 @@ DataType resultType(Op op, Exprs args) {
   case Op::Vector: return args[0]->type.withLanes(static_cast<int>(args.size()));
   case Op::Lane: return args[0]->type.element();
   case Op::SubgroupElect: return kBool;
+  case Op::SubgroupBallot: return kUInt32;
   default: break;
   }
   if (args.empty())
@@ -229,6 +231,10 @@ Expr Builder::call(std::string_view callee, DataType type, ListOf<Expr> args) {
   return finish({.op = Op::Call, .type = type, .name = save(callee)}, args);
 }
 
+Expr Builder::print(std::string_view format, ListOf<Expr> values) {
+  return finish({.op = Op::Print, .type = kVoid, .name = save(format)}, values);
+}
+
 Expr Builder::access(Op op, const Buffer* buffer, ListOf<Expr> args) {
   const int indexLanes = buffer->shape.empty() ? 1 : args[buffer->shape.size() - 1]->type.lanes;
   const DataType type =
@@ -243,6 +249,7 @@ Expr Builder::withArgs(Expr e, ListOf<Expr> args) {
     return access(e->op, e->buffer, args);
   switch (e->op) {
   case Op::Call: return call(e->name, e->type, args);
+  case Op::Print: return print(e->name, args);
   case Op::Cast:
   case Op::Reinterpret: return apply(e->op, e->type, args);
   case Op::Ramp:

@@ -44,6 +44,8 @@ public:
   Expr broadcast(Expr value, int lanes);
   Expr lane(Expr vector, int index) { return apply(Op::Lane, vector->type.element(), {vector, integer(index)}); }
   Expr call(std::string_view callee, DataType type, ListOf<Expr> args);
+  /// See Support/PrintFormat.h.
+  Expr print(std::string_view format, ListOf<Expr> values);
   /// A Load, an AddressOf, a Tile or an atomic.
   Expr access(Op op, const Buffer* buffer, ListOf<Expr> args);
   Expr load(const Buffer* buffer, ListOf<Expr> indices) { return access(Op::Load, buffer, indices); }

@@ -69,8 +69,9 @@ enum Trait : uint32_t {
   kHasMatrix = 1U << 28U,
   kHasIntegerEdgeCase = 1U << 29U, ///< An integer result that SPIR-V does not give as it is.
   kHasLooseFloat = 1U << 30U,      ///< A float result that a driver may round more loosely than the language allows.
+  kHasPrint = 1U << 31U,
 
-  kHasEffect = kHasAtomic | kHasCall | kHasTile | kHasMatrix,
+  kHasEffect = kHasAtomic | kHasCall | kHasTile | kHasMatrix | kHasPrint,
   /// The value depends on when, or with which other threads, it is evaluated.
   kIsStateful = kHasLoad | kHasEffect | kHasCollective,
 };
@@ -86,7 +87,7 @@ struct ExprNode {
   Exprs args;
   uint64_t bits = 0;              ///< Of a Const.
   const Buffer* buffer = nullptr; ///< Of a Load, an AddressOf, a Tile or an atomic.
-  std::string_view name;          ///< Of a Var, or the callee of a Call.
+  std::string_view name;          ///< Of a Var. The callee of a Call, or the format of a Print.
 
   Expr operator[](size_t index) const { return args[index]; }
   [[nodiscard]] bool has(uint32_t mask) const { return (traits & mask) != 0; }

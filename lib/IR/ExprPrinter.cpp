@@ -124,6 +124,8 @@ std::string ExprPrinter::callText(Expr e) {
     return fmt::format("T.tile({}, {}{})", element(e->buffer, tile.origin()), list(e->args.last(2)), steps);
   }
   case Op::Call: return fmt::format("Module.{}({})", e->name, list(e->args));
+  case Op::Print:
+    return fmt::format("T.{}({}{}{})", name, inQuotes(e->name), e->args.empty() ? "" : ", ", list(e->args));
   case Op::Cast:
   case Op::Reinterpret: return fmt::format("T.{}(\"{}\", {})", name, e->type.name(), list(e->args));
   case Op::Ramp:

@@ -41,7 +41,8 @@ void addOperatorOrigins(Source& source, const std::map<uint32_t, std::string_vie
 
 } // namespace
 
-Module parse(std::string_view bytes, std::string name, SafePoints* safePoints, const NoteHandler& warning) {
+Module parse(std::string_view bytes, std::string name, SafePoints* safePoints, const NoteHandler& warning,
+             const ReadingOptions& options) {
   const auto source = std::make_shared<Source>(Source{std::move(name), {}});
   try {
     if (bytes.size() > kMaxSourceBytes)
@@ -49,7 +50,7 @@ Module parse(std::string_view bytes, std::string name, SafePoints* safePoints, c
     source->text = decodeText(bytes);
     Arena syntaxArena;
     Builder builder(safePoints);
-    const Script script = parseScript(source->text, syntaxArena, safePoints);
+    const Script script = loadScript(*source, options, syntaxArena, safePoints);
     Warnings warnings(warning);
     Translator translator(script, syntaxArena, builder, warnings);
     Module module = translator.translate();

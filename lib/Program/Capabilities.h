@@ -34,6 +34,7 @@ inline constexpr auto kCapabilities = std::to_array<CapabilityInfo>({
     {Feature::FloatAtomics, spv::Capability::AtomicFloat32AddEXT, "SPV_EXT_shader_atomic_float_add"},
     {Feature::SubgroupArithmetic, spv::Capability::GroupNonUniformArithmetic},
     {Feature::SubgroupShuffle, spv::Capability::GroupNonUniformShuffle},
+    {Feature::SubgroupBallot, spv::Capability::GroupNonUniformBallot},
     {Feature::IntegerDot, spv::Capability::DotProductKHR, "SPV_KHR_integer_dot_product"},
     {Feature::IntegerDot, spv::Capability::DotProductInput4x8BitPackedKHR},
     {Feature::MemoryModel, spv::Capability::VulkanMemoryModel, "SPV_KHR_vulkan_memory_model"},

@@ -84,6 +84,7 @@ struct EntryChecker {
     case Kind::If:
     case Kind::While:
     case Kind::Assert: return count == 1;
+    case Kind::Print: return true;
     case Kind::Launch:
       return step.slot < plan.kernels.size() && count == plan.kernels[step.slot].scalars.size() + 3 &&
              step.buffers.size() == plan.kernels[step.slot].buffers.size() && hasSlots(step) &&

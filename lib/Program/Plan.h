@@ -32,6 +32,7 @@ struct HostStep {
     Launch,   ///< Kernel number `slot`, on `buffers`; exprs {scalars..., groups along x, y and z}.
     Constant, ///< Buffer slot `slot` is elements of `type` among the program's constants: exprs {count, first byte}.
     Call,     ///< Entry number `slot`, on `buffers`; exprs {scalars..., sizes...}.
+    Print,    ///< A line: `text` is a format of Support/PrintFormat.h, and exprs has a value for each of its fields.
   };
 
   Kind kind = Kind::Let;
@@ -71,6 +72,8 @@ struct EntryParameter {
   bool isResult = false;
   /// It is only read, and is expected to be the same in every call.
   bool isWeight = false;
+  /// Of an output: the positions of the inputs that it may be passed as too, in spite of `noAlias`.
+  std::vector<uint32_t> mayOverwrite;
 
   /// See Support/SizedResults.h.
   [[nodiscard]] bool isSizedByData() const { return isTensor && isResult && !shape; }
@@ -84,8 +87,10 @@ struct Signature {
   std::vector<EntryParameter> sizes;
   uint32_t scalarSlots = 0;
   uint32_t bufferSlots = 0;
-  /// A tensor that is written may not be passed twice.
+  /// A tensor that is written may not be passed twice, except as its parameter's `mayOverwrite` says.
   bool noAlias = false;
+  /// The source itself says so. Otherwise it is tirc that counts on it.
+  bool isMarkedNoAlias = false;
 };
 
 struct Entry {
@@ -159,7 +164,13 @@ struct Plan {
   std::vector<KernelInterface> kernels;
   /// The kind that its kernels were tuned for, as a target names it. It may be empty.
   std::string hardware;
+  /// The names of the files that the source imports.
+  std::vector<std::string> imports;
 
+  /// The name of the file that a step comes from.
+  [[nodiscard]] const std::string& fileOf(Location where) const {
+    return where.file == 0 || where.file > imports.size() ? sourceName : imports[where.file - 1];
+  }
   /// With no name, the only entry, or else "main".
   [[nodiscard]] const Entry& entry(std::string_view name) const;
   [[nodiscard]] FeatureSet features() const;

@@ -14,15 +14,19 @@ using Json = nlohmann::ordered_json;
 constexpr int kNewestVersion = 2;
 /// Two levels for each nested step, and one for each nested operation.
 constexpr int kDeepest = 8 * kMaxNesting;
-constexpr std::array<std::string_view, 13> kStepNames{"let",    "allocate", "store",    "if",     "for",
+constexpr std::array<std::string_view, 14> kStepNames{"let",    "allocate", "store",    "if",     "for",
                                                       "while",  "break",    "continue", "return", "assert",
-                                                      "launch", "constant", "call"};
+                                                      "launch", "constant", "call",     "print"};
 
 /// Each record lists its fields once, for both directions. A field that is false or empty is left out.
 template <typename Io> void fields(Io& io, HostStep& step) {
   io("step", step.kind)("line", step.location.line)("column", step.location.column)("slot", step.slot)("type",
                                                                                                        step.type);
-  io("prepared", step.isPrepared)("indirect", step.isIndirect);
+  // Most steps are in the source itself, and leave this out.
+  std::optional<uint32_t> file = step.location.file != 0 ? std::optional(step.location.file) : std::nullopt;
+  io("file", file)("prepared", step.isPrepared)("indirect", step.isIndirect);
+  if (file && step.location.file == 0)
+    step.location.file = *file;
   io("text", step.text)("values", step.exprs)("buffers", step.buffers)("body", step.body)("else", step.otherwise);
 }
 
@@ -30,7 +34,7 @@ template <typename Io> void fields(Io& io, EntryParameter& parameter) {
   io("name", parameter.name)("type", parameter.type)("slot", parameter.slot)("tensor", parameter.isTensor)(
       "shape", parameter.shape);
   io("least_elements", parameter.leastElements)("read", parameter.isRead)("written", parameter.isWritten);
-  io("result", parameter.isResult)("weight", parameter.isWeight);
+  io("result", parameter.isResult)("weight", parameter.isWeight)("may_overwrite", parameter.mayOverwrite);
 }
 
 template <typename Io> void fields(Io& io, Entry& entry) {
@@ -38,6 +42,7 @@ template <typename Io> void fields(Io& io, Entry& entry) {
   io("name", signature.name)("parameters", signature.parameters)("sizes", signature.sizes)("scalar_slots",
                                                                                            signature.scalarSlots);
   io("buffer_slots", signature.bufferSlots)("no_alias", signature.noAlias)("for_host", entry.isForHost);
+  io("marked_no_alias", signature.isMarkedNoAlias);
   // For people and for other hosts: both follow from the body.
   HostExpr peak = entry.peakBytes();
   std::optional<HostExpr> prepared = entry.preparedBytes();
@@ -74,7 +79,8 @@ template <typename Io> void fields(Io& io, KernelInterface& kernel) {
 }
 
 template <typename Io> void fields(Io& io, Plan& plan) {
-  io("source", plan.sourceName)("hardware", plan.hardware)("entries", plan.entries)("kernels", plan.kernels);
+  io("source", plan.sourceName)("imports", plan.imports)("hardware", plan.hardware)("entries", plan.entries)(
+      "kernels", plan.kernels);
 }
 
 struct Writer {

@@ -202,10 +202,10 @@ void Machine::write(const Address& address, const Datum& datum, Thread& thread, 
 }
 
 /// Code outside the binding of an axis changes memory that others can see once, not once for each thread.
-bool Machine::takesEffect(const Buffer* buffer, const Thread& thread) const {
-  if (buffer->scope == Scope::Local)
+bool Machine::takesEffect(Scope scope, const Thread& thread) const {
+  if (scope == Scope::Local)
     return true;
-  for (size_t axis = buffer->scope == Scope::Shared ? indexOf(Axis::ThreadX) : 0; axis < kHardwareAxes; ++axis)
+  for (size_t axis = scope == Scope::Shared ? indexOf(Axis::ThreadX) : 0; axis < kHardwareAxes; ++axis)
     if (thread.ids[axis] != 0 && (thread.boundAxes >> axis & 1U) == 0)
       return false;
   return true;

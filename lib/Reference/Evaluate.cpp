@@ -2,6 +2,7 @@
 
 #include "Reference/Machine.h"
 #include "Support/Integers.h"
+#include "Support/PrintFormat.h"
 
 #include <algorithm>
 
@@ -11,7 +12,9 @@ namespace {
 Op combinerOf(Op op) {
   switch (op) {
   case Op::AtomicAdd:
-  case Op::SubgroupAdd: return Op::Add;
+  case Op::SubgroupAdd:
+  case Op::SubgroupInclusiveAdd:
+  case Op::SubgroupExclusiveAdd: return Op::Add;
   case Op::SubgroupMul: return Op::Mul;
   case Op::AtomicMin:
   case Op::SubgroupMin: return Op::Min;
@@ -108,7 +111,7 @@ Datum Machine::atomic(Expr e, Thread& thread, int lane) {
   // Clearing bits is how a small element is stored into a word whose other elements are not written yet.
   if (e->op == Op::AtomicAnd)
     next.taint = operand.taint;
-  if (takesEffect(e->buffer, thread))
+  if (takesEffect(e->buffer->scope, thread))
     write(address, next, thread, true);
   return old;
 }
@@ -136,16 +139,39 @@ Datum Machine::collective(Expr e, Thread& thread, int lane) {
       return evaluate(e->args[0], **other, lane);
     return {{e->type.element()}, &unwrittenReads_.emplace_back(UnwrittenRead{"an idle thread's registers", location_})};
   }
+  case Op::SubgroupBallot: {
+    Datum votes = number(0);
+    for (Thread* other : *active_) {
+      const int64_t position = other->index % size;
+      if (!isPeer(other) || !isConstant(e->args[1], position / kLanesInBallotWord))
+        continue;
+      const Datum vote = evaluate(e->args[0], *other);
+      votes.value.bits |= vote.value.bits << (position % kLanesInBallotWord);
+      votes.taint = vote.taint != nullptr ? vote.taint : votes.taint;
+    }
+    return votes;
+  }
   default: break;
   }
   std::optional<Datum> total;
   for (Thread* other : *active_) {
-    if (!isPeer(other))
+    const bool isPastScan = (e->op == Op::SubgroupInclusiveAdd && other->index > thread.index) ||
+                            (e->op == Op::SubgroupExclusiveAdd && other->index >= thread.index);
+    if (!isPeer(other) || isPastScan)
       continue;
     const Datum value = evaluate(e->args[0], *other, lane);
     total = total ? operate(combinerOf(e->op), value.value.type, std::array{*total, value}, thread) : value;
   }
-  return total.value_or(Datum{});
+  return total.value_or(number(0));
+}
+
+void Machine::printLine(Expr e, Thread& thread) {
+  if (!printHandler_ || !takesEffect(Scope::Global, thread))
+    return;
+  std::vector<Scalar> values;
+  for (const Expr value : e->args)
+    values.push_back(defined(evaluate(value, thread), "a printed value", thread));
+  printHandler_(formatLine(e->name, values));
 }
 
 /// Leaves, loads and plain arithmetic are most of what runs.
@@ -175,6 +201,7 @@ Datum Machine::evaluateOther(Expr e, Thread& thread, int lane) {
     return {{kHandle, address.storage << kOffsetBits | static_cast<uint64_t>(address.offset)}};
   }
   case Op::Call: call(functions_.at(e->name), e->args, {&thread}); return thread.result;
+  case Op::Print: printLine(e, thread); return {};
   case Op::Let:
     for (size_t i = 0; i + 1 < e->args.size(); i += 2)
       bind(e->args[i], e->args[i + 1], thread);

@@ -124,7 +124,7 @@ void Machine::executeStore(Stmt s, const Threads& threads) {
   };
   std::vector<Pending> writes;
   for (Thread* thread : threads) {
-    for (int lane = 0; lane < s->value()->type.lanes && takesEffect(s->buffer, *thread); ++lane) {
+    for (int lane = 0; lane < s->value()->type.lanes && takesEffect(s->buffer->scope, *thread); ++lane) {
       const Address address = locate(s->buffer, s->indices(), *thread, lane);
       writes.push_back({thread, address, evaluate(s->value(), *thread, lane)});
     }

@@ -78,7 +78,8 @@ struct ParallelLoop {
 
 class Machine {
 public:
-  explicit Machine(const Module& module) : functions_(module) {}
+  explicit Machine(const Module& module, LineHandler printHandler = nullptr)
+      : functions_(module), printHandler_(std::move(printHandler)) {}
 
   std::optional<Scalar> run(const Function& function, std::span<const Input> inputs);
 
@@ -106,7 +107,7 @@ private:
   std::optional<Stamp> stampOf(const Address& address, const Thread& thread, bool isAtomic) const;
   /// `note` tells an element's history of the access, and gives the earlier one that it conflicts with.
   template <typename F> void checkParallelLoops(const Address& address, const Thread& thread, bool isAtomic, F note);
-  [[nodiscard]] bool takesEffect(const Buffer* buffer, const Thread& thread) const;
+  [[nodiscard]] bool takesEffect(Scope scope, const Thread& thread) const;
   /// Refuses a value that depends on memory never written.
   Scalar defined(Datum datum, std::string_view use, const Thread& thread) const;
   [[noreturn]] void fault(const Thread& thread, const std::string& what) const;
@@ -128,6 +129,7 @@ private:
   Datum regroup(Expr e, Thread& thread, int lane);
   Datum atomic(Expr e, Thread& thread, int lane);
   Datum collective(Expr e, Thread& thread, int lane);
+  void printLine(Expr e, Thread& thread);
   void bind(Expr var, Expr value, Thread& thread);
 
   // Execute.cpp
@@ -155,6 +157,7 @@ private:
   void allreduce(Stmt s, const Threads& threads);
 
   FunctionTable functions_;
+  LineHandler printHandler_;
   /// A sample skips trips and generates data, so what it gets wrong is no fault of the source. See Sample.h.
   bool isSampling_ = false;
   const Function* function_ = nullptr;

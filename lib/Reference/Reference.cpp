@@ -38,9 +38,10 @@ std::optional<Scalar> Machine::run(const Function& function, std::span<const Inp
   return defined(host.result, "the result", host);
 }
 
-std::optional<Scalar> run(const Module& module, const Function& function, std::span<const Input> inputs) {
+std::optional<Scalar> run(const Module& module, const Function& function, std::span<const Input> inputs,
+                          const LineHandler& print) {
   try {
-    return Machine(module).run(function, inputs);
+    return Machine(module, print).run(function, inputs);
   } catch (Error& error) {
     module.source->annotate(error);
     throw;

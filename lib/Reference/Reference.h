@@ -17,6 +17,7 @@ using Input = std::variant<Scalar, HostTensor*>;
 /// written that reaches an output, an index or a branch. Also where iterations of a `T.parallel` loop depend on each
 /// other in a way that the compiler cannot see. Once barriers are explicit, also at a data race or at a barrier that
 /// only some threads reach.
-std::optional<Scalar> run(const Module& module, const Function& function, std::span<const Input> inputs);
+std::optional<Scalar> run(const Module& module, const Function& function, std::span<const Input> inputs,
+                          const LineHandler& print = nullptr);
 
 } // namespace tirc::reference

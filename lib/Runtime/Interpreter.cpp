@@ -202,6 +202,7 @@ Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
     if (value(frame, step.exprs[0]).bits == 0)
       fail("assertion failed{}{}", step.text.empty() ? "" : ": ", step.text);
     break;
+  case Kind::Print: break;
   case Kind::Launch: launch(frame, step); break;
   case Kind::Call: call(frame, step); break;
   }

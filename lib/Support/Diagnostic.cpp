@@ -80,19 +80,26 @@ std::string suggestion(std::string_view name, std::span<const std::string_view> 
   return nearest.empty() ? std::string() : fmt::format("; did you mean '{}'?", nearest);
 }
 
+std::vector<std::string> Source::importNames() const {
+  std::vector<std::string> names(imports.size());
+  std::ranges::transform(imports, names.begin(), &Source::name);
+  return names;
+}
+
 void Source::annotate(Error& error) const {
   if (!error.file.empty())
     return;
-  error.file = name;
+  const Source& file = fileOf(error.location);
+  error.file = file.name;
   if (error.location.line == 0)
     return;
   size_t begin = 0;
   for (uint32_t line = 1; line < error.location.line; ++line) {
-    begin = text.find('\n', begin);
+    begin = file.text.find('\n', begin);
     if (begin++ == std::string::npos)
       return;
   }
-  error.sourceLine = text.substr(begin, text.find('\n', begin) - begin);
+  error.sourceLine = file.text.substr(begin, file.text.find('\n', begin) - begin);
 }
 
 } // namespace tirc

@@ -8,6 +8,7 @@
 #include <map>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace tirc {
 
@@ -31,14 +32,23 @@ std::string suggestion(std::string_view name, std::span<const std::string_view> 
 /// Hears a warning or a remark about a place in the source. May be empty.
 using NoteHandler = std::function<void(Location, const std::string&)>;
 
+/// Hears a line that a program prints, without its line end. May be empty.
+using LineHandler = std::function<void(const std::string&)>;
+
 /// The text of a source, and the name to report it by.
 struct Source {
   std::string name;
   std::string text;
   /// Each function's name, by the line on which it starts.
   std::map<uint32_t, std::string> functions;
+  /// The files that it imports, directly or not. `Location::file` counts them from 1.
+  std::vector<Source> imports;
 
-  /// Gives an error this source's name and the line that it points at.
+  [[nodiscard]] const Source& fileOf(Location where) const {
+    return where.file == 0 || where.file > imports.size() ? *this : imports[where.file - 1];
+  }
+  [[nodiscard]] std::vector<std::string> importNames() const;
+  /// Gives an error the name of the file that it points into, and the line that it points at.
   void annotate(Error& error) const;
 };
 

@@ -30,6 +30,19 @@ uint64_t divide(Op op, Scalar a, Scalar b) {
   }
 }
 
+/// Of operands that are extended to 64 bits by their signedness.
+uint64_t highHalfOfProduct(Scalar a, Scalar b) {
+  if (a.type.bits < 64)
+    return a.bits * b.bits >> a.type.bits;
+  const auto low = [](uint64_t x) { return x & UINT32_MAX; };
+  const auto high = [](uint64_t x) { return x >> 32U; };
+  const uint64_t first = high(a.bits) * low(b.bits) + high(low(a.bits) * low(b.bits));
+  const uint64_t second = low(a.bits) * high(b.bits) + low(first);
+  const uint64_t product = high(a.bits) * high(b.bits) + high(first) + high(second);
+  // Read as unsigned, a negative operand is 2^64 too large.
+  return a.type.isSigned() ? product - (a.asInt() < 0 ? b.bits : 0) - (b.asInt() < 0 ? a.bits : 0) : product;
+}
+
 uint64_t computeInteger(Op op, Scalar a, Scalar b) {
   const unsigned width = a.type.bits;
   const uint64_t pattern = a.bits & ~uint64_t{0} >> (64 - width);
@@ -38,6 +51,7 @@ uint64_t computeInteger(Op op, Scalar a, Scalar b) {
   case Op::Add: return a.bits + b.bits;
   case Op::Sub: return a.bits - b.bits;
   case Op::Mul: return a.bits * b.bits;
+  case Op::MulHi: return highHalfOfProduct(a, b);
   case Op::Abs: return a.type.isSigned() ? magnitude(a.asInt()) : a.bits;
   case Op::BitAnd: return a.bits & b.bits;
   case Op::BitOr: return a.bits | b.bits;

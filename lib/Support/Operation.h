@@ -34,6 +34,10 @@ enum class OpFamily : uint8_t {
 /// Numbered as in SPIR-V.
 enum class MatrixUse : uint8_t { Left, Right, Accumulator };
 
+/// A ballot has a bit for each lane of the widest subgroup that Vulkan allows, in words of this many.
+inline constexpr int kBallotWords = 4;
+inline constexpr int kLanesInBallotWord = 32;
+
 struct OpInfo {
   Op op;
   std::string_view name;

@@ -35,7 +35,8 @@ constexpr std::array<std::string_view, kFeatureCount> kFeatureNames{"int8",
                                                                     "subgroup_shuffle",
                                                                     "integer_dot",
                                                                     "memory_model",
-                                                                    "cooperative_matrix"};
+                                                                    "cooperative_matrix",
+                                                                    "subgroup_ballot"};
 
 struct LimitField {
   std::string_view name;

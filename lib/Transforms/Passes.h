@@ -8,6 +8,7 @@
 namespace tirc {
 
 void liftExpressions(Function& function, PassContext& context);
+void splitShortVectors(Function& function, PassContext& context);
 void cancelDivisions(Function& function, PassContext& context);
 void guardSelectedLoads(Function& function, PassContext& context);
 void claimHostFunction(Function& function, PassContext& context);
@@ -20,6 +21,7 @@ void hoistConstants(Module& module, PassContext& context);
 void propagateArguments(Module& module, PassContext& context);
 void lowerAssertions(Module& module, PassContext& context);
 void unifyThreads(Module& module, PassContext& context);
+void lowerPrints(Module& module, PassContext& context);
 
 void simplify(Function& function, PassContext& context);
 void removeDeadCode(Function& function, PassContext& context);

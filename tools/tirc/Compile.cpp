@@ -11,6 +11,7 @@ namespace {
 struct CompileFlags {
   SourceOptions source;
   std::string output;
+  std::string dependencyFile;
   std::string form = "spv";
   bool strips = false;
   bool omitsCpuCode = false;
@@ -55,7 +56,8 @@ std::vector<FileContents> filesFor(const CompiledProgram& program, const Compile
   return files;
 }
 
-std::vector<FileContents> translate(const CompileFlags& options) {
+/// Adds the files that the source imports to `inputs`.
+std::vector<FileContents> translate(const CompileFlags& options, std::vector<std::string>& inputs) {
   const std::string bytes = options.source.read();
   if (const std::optional<CompiledProgram> program = options.source.asProgram(bytes)) {
     if (options.form == "tir")
@@ -66,12 +68,50 @@ std::vector<FileContents> translate(const CompileFlags& options) {
   settings.withCpuCode = !options.strips && !options.omitsCpuCode && options.form != "json";
   const Compiler compiler = options.source.compiler();
   const ParsedModule module = compiler.parse(bytes, options.source.name());
+  std::ranges::copy(module.imports(), std::back_inserter(inputs));
   settings.tuning = options.source.readTuning();
   return options.source.namingTuningFile([&]() -> std::vector<FileContents> {
     if (options.form == "tir")
       return {{options.output, compiler.runPasses(module, {"all"}, settings).print()}};
     return filesFor(compiler.compile(module, settings), options);
   });
+}
+
+std::string escapedForMake(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    if (c == ' ' || c == '#' || c == '$')
+      escaped += c == '$' ? '$' : '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+/// In Make's syntax, which Ninja and CMake read too.
+std::string dependencyRule(const std::string& output, const std::vector<std::string>& inputs) {
+  std::string rule = escapedForMake(output) + ":";
+  for (const std::string& input : inputs)
+    rule += " " + escapedForMake(input);
+  return rule + "\n";
+}
+
+void compileFile(const CompileFlags& options) {
+  if (!options.dependencyFile.empty() && (options.output == "-" || options.output == options.dependencyFile))
+    refuse("--depfile needs the output to go to another file, with -o");
+  std::vector<std::string> inputs;
+  for (const std::string& input : {options.source.file, options.source.tuningFile})
+    if (!input.empty() && input != "-")
+      inputs.push_back(input);
+  std::vector<FileContents> files = inFile(options.source.name(), [&] { return translate(options, inputs); });
+  // It is replaced first, so that an output is never newer than the list of what it depends on.
+  if (!options.dependencyFile.empty())
+    files.insert(files.begin(), {options.dependencyFile, dependencyRule(options.output, inputs)});
+  for (const FileContents& file : files)
+    for (const std::string& input : inputs)
+      if (std::error_code ignored; file.path != "-" && std::filesystem::equivalent(input, file.path, ignored))
+        refuse("the output '{}' is {}", file.path,
+               input == options.source.file ? "the source itself" : "one of the inputs");
+  writeFiles(std::move(files));
 }
 
 } // namespace
@@ -84,6 +124,8 @@ void addCompile(CLI::App& app) {
   app.add_option("--emit", options->form, "spv, spvasm, tir, json (the launch plan) or header (a C array)")
       ->type_name("FORM")
       ->check(CLI::IsMember({"spv", "spvasm", "tir", "json", "header"}).description(""));
+  app.add_option("--depfile", options->dependencyFile, "Also write a rule for Make or Ninja that lists the files read")
+      ->type_name("FILE");
   app.add_flag("--strip", options->strips, "Leave the launch plan and the CPU code out of the SPIR-V");
   app.add_flag("--no-cpu", options->omitsCpuCode, "Leave out the CPU code alone");
   app.add_option("--host-function", options->source.hostFunctions,
@@ -101,10 +143,7 @@ void addCompile(CLI::App& app) {
     if (options->output.empty() && options->form == "spv")
       throw CLI::RequiredError("-o OUT");
     options->output = options->output.empty() ? "-" : options->output;
-    if (std::error_code ignored;
-        options->output != "-" && std::filesystem::equivalent(options->source.file, options->output, ignored))
-      refuse("the output '{}' is the source itself", options->output);
-    writeFiles(inFile(options->source.name(), [&] { return translate(*options); }));
+    compileFile(*options);
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 namespace tirc::cli {
 namespace {
@@ -33,6 +34,29 @@ std::optional<Scalar> parseFloat(std::string_view text, DataType type) {
   const Scalar scalar = Scalar::ofFloat(type, value);
   const bool hasDigits = text.find_first_of("0123456789") != std::string_view::npos;
   return std::isinf(scalar.asFloat()) && hasDigits ? std::nullopt : std::optional(scalar);
+}
+
+/// Looks beside the importer, and then in each of `folders`.
+std::optional<ImportedFile> findModule(std::string_view module, std::string_view importer,
+                                       const std::vector<std::string>& folders) {
+  namespace fs = std::filesystem;
+  // As in Python, one leading dot means the importer's own folder, and each further one the folder above.
+  const size_t dots = std::min(module.find_first_not_of('.'), module.size());
+  std::vector<fs::path> places{fs::path(importer).parent_path()};
+  for (size_t i = 1; i < dots; ++i)
+    places[0] /= "..";
+  if (dots == 0)
+    places.insert(places.end(), folders.begin(), folders.end());
+  std::string stem(module.substr(dots));
+  std::ranges::replace(stem, '.', '/');
+  for (const fs::path& place : places) {
+    for (const char* extension : {".py", ".tir"}) {
+      const fs::path path = place / (stem + extension);
+      if (std::error_code ignored; fs::is_regular_file(path, ignored))
+        return ImportedFile{path.generic_string(), readFile(path.string(), kSourceByteLimit)};
+    }
+  }
+  return std::nullopt;
 }
 
 } // namespace
@@ -73,25 +97,45 @@ void SourceOptions::declare(CLI::App& command) {
       ->type_name("TARGET");
   command.add_option("--entry", entry, "The function to use")->type_name("NAME");
   addPairOption(command, "--define", definitions, "NAME=N", "Fix a symbolic size");
+  command.add_option("-I", importFolders, "A folder to look for imported modules in, after the importer's own")
+      ->type_name("DIR")
+      ->allow_extra_args(false)
+      ->check(CLI::ExistingDirectory.description(""));
   command.add_option("--tuning", tuningFile, "Schedules found by 'tirc tune'")->type_name("FILE");
   command.add_option("-O", optimization, "0 leaves out the passes that only make code faster")
       ->type_name("N")
       ->check(CLI::Range(0, 3).description(""));
   command.add_flag("--fast-math", fastMath, "Give up infinities, NaN and large arguments in math functions");
+  command.add_flag("--no-print", omitsPrints, "Leave out the source's print statements");
   command.add_flag("-g", withDebugInfo, "Add source lines and names to the SPIR-V");
 }
 
 Compiler SourceOptions::compiler() const {
-  const auto printerOf = [this](const char* kind) {
-    return [place = name(), kind](Location where, const std::string& text) {
-      fmt::print(stderr, "{}:{}:{}: {}: {}\n", place, where.line, where.column, kind, text);
+  // By `Location::file`.
+  const auto files = std::make_shared<std::vector<std::string>>(1, name());
+  const auto printerOf = [&](const char* kind) {
+    return [files, kind](Location where, const std::string& text) {
+      fmt::print(stderr, "{}:{}:{}: {}: {}\n", files->at(where.file), where.line, where.column, kind, text);
     };
+  };
+  const auto resolve = [files, folders = importFolders](std::string_view module, std::string_view importer) {
+    std::optional<ImportedFile> found = findModule(module, importer, folders);
+    if (!found)
+      return found;
+    // One file keeps one name, by whichever path it is reached.
+    const auto known = std::find_if(files->begin() + 1, files->end(), [&](const std::string& other) {
+      std::error_code ignored;
+      return std::filesystem::equivalent(other, found->name, ignored);
+    });
+    found->name = known != files->end() ? *known : files->emplace_back(found->name);
+    return found;
   };
   return {.remark = printerOf("remark"),
           .warning = printerOf("warning"),
-          .tuningRemark = [place = tuningFile](const std::string& text) {
-            fmt::print(stderr, "{}: remark: {}\n", place, text);
-          }};
+          .tuningRemark =
+              [place = tuningFile](const std::string& text) { fmt::print(stderr, "{}: remark: {}\n", place, text); },
+          .resolveImport = resolve,
+          .keepsPrints = !omitsPrints};
 }
 
 CompileSettings SourceOptions::settings() const {

@@ -16,7 +16,7 @@ template <typename... Args> [[noreturn]] void refuse(fmt::format_string<Args...>
 /// What every command that compiles takes.
 struct SourceOptions {
   void declare(CLI::App& command);
-  /// One that prints its warnings and remarks.
+  /// One that reads the files that a source imports, and prints its warnings and remarks.
   [[nodiscard]] Compiler compiler() const;
   /// Has a target only if one was given, and no tuning or CPU code.
   [[nodiscard]] CompileSettings settings() const;
@@ -47,9 +47,11 @@ struct SourceOptions {
   std::string tuningFile;
   std::vector<std::string> definitions;
   std::vector<std::string> hostFunctions;
+  std::vector<std::string> importFolders;
   int optimization = 2;
   bool fastMath = false;
   bool withDebugInfo = false;
+  bool omitsPrints = false;
 };
 
 /// An option that takes KEY=VALUE, any number of times.

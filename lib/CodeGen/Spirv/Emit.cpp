@@ -15,10 +15,12 @@ using enum spv::Op;
 
 class KernelEmitter {
 public:
-  /// `file` is 0 for no debug information.
-  KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, Id file, bool isFastMath)
-      : code_(module, !isFastMath), memory_(code_, kernel, interface, file != 0),
-        matrices_(code_, memory_, kernel.body), registers_(code_, file == 0 ? kernel.body : nullptr), file_(file) {
+  /// `files` has the name of each of the source's files, or is empty for no debug information.
+  KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, std::span<const Id> files,
+                bool isFastMath)
+      : code_(module, !isFastMath), memory_(code_, kernel, interface, !files.empty()),
+        matrices_(code_, memory_, kernel.body), registers_(code_, files.empty() ? kernel.body : nullptr),
+        files_(files) {
     for (const auto& [var, value] : memory_.loadScalars())
       values_[var] = value;
     const KernelNest nest(kernel);
@@ -148,8 +150,8 @@ private:
   void emit(Stmt s) {
     if (!code_.isReachable())
       return;
-    if (file_ != 0 && s->location.line != 0 && !s->exprs.empty())
-      code_.emitVoid(OpLine, file_, s->location.line, s->location.column);
+    if (s->location.file < files_.size() && s->location.line != 0 && !s->exprs.empty())
+      code_.emitVoid(OpLine, files_[s->location.file], s->location.line, s->location.column);
     const auto later = [this](Stmt body) { return [this, body] { emitBody(body); }; };
     if (s->kind == StmtKind::While || s->kind == StmtKind::Break || s->kind == StmtKind::Continue ||
         s->kind == StmtKind::Return)
@@ -211,7 +213,7 @@ private:
   Registers registers_;
   ExprTable<Value> values_;
   int guards_ = 0; ///< Around the expression being emitted.
-  Id file_;
+  std::span<const Id> files_;
 };
 
 } // namespace
@@ -220,13 +222,15 @@ Program emitKernels(const Module& module, const Target& target, bool withDebugIn
   ModuleBuilder builder(
       std::ranges::any_of(module.functions, [](const Function& function) { return function.body->has(kHasMatrix); }),
       target.floatControls);
-  const Id file = withDebugInfo ? builder.string(module.source->name) : 0;
+  std::vector<Id> files;
+  for (uint32_t file = 0; withDebugInfo && file <= module.source->imports.size(); ++file)
+    files.push_back(builder.string(module.source->fileOf({.file = file}).name));
   Program program;
   for (const Function& function : module.functions) {
     if (!function.isKernel)
       continue;
     KernelInterface& interface = program.plan.kernels.emplace_back(layOutInterface(function, target));
-    const KernelEmitter emitted(builder, function, interface, file, isFastMath);
+    const KernelEmitter emitted(builder, function, interface, files, isFastMath);
     for (const Feature feature : interface.features.list())
       if (!target.has(feature))
         fail(function.location, "this kernel needs the feature '{}', which the target '{}' lacks", nameOf(feature),

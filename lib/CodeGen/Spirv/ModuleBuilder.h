@@ -44,6 +44,8 @@ public:
   Id kernelType() { return intern(spv::Op::OpTypeFunction, {type(kVoid)}).first; }
   /// For Workgroup and Function variables. It never has a stride.
   Id arrayType(Id element, uint32_t length) { return intern(spv::Op::OpTypeArray, {element, word(length)}).first; }
+  /// What an extended multiplication gives.
+  Id pairType(DataType half) { return intern(spv::Op::OpTypeStruct, {type(half), type(half)}).first; }
   Id matrixType(DataType element, uint32_t rows, uint32_t columns, uint32_t use);
   /// The only types with a layout: a storage buffer of elements, and a block of scalars at given offsets.
   Id bufferBlockType(DataType element);

@@ -68,6 +68,8 @@ constexpr auto kExtended = std::to_array<Row<GLSLstd450>>({
 
 constexpr auto kAcrossSubgroup = std::to_array<Row<spv::Op>>({
     {Op::SubgroupAdd, OpGroupNonUniformIAdd, OpGroupNonUniformIAdd, OpGroupNonUniformFAdd},
+    {Op::SubgroupInclusiveAdd, OpGroupNonUniformIAdd, OpGroupNonUniformIAdd, OpGroupNonUniformFAdd},
+    {Op::SubgroupExclusiveAdd, OpGroupNonUniformIAdd, OpGroupNonUniformIAdd, OpGroupNonUniformFAdd},
     {Op::SubgroupMul, OpGroupNonUniformIMul, OpGroupNonUniformIMul, OpGroupNonUniformFMul},
     {Op::SubgroupMin, OpGroupNonUniformSMin, OpGroupNonUniformUMin, OpGroupNonUniformFMin},
     {Op::SubgroupMax, OpGroupNonUniformSMax, OpGroupNonUniformUMax, OpGroupNonUniformFMax},
@@ -111,6 +113,14 @@ Value keepRounding(FunctionBuilder& code, Op op, Value result) {
   return result;
 }
 
+spv::GroupOperation groupOperationOf(Op op) {
+  switch (op) {
+  case Op::SubgroupInclusiveAdd: return spv::GroupOperation::InclusiveScan;
+  case Op::SubgroupExclusiveAdd: return spv::GroupOperation::ExclusiveScan;
+  default: return spv::GroupOperation::Reduce;
+  }
+}
+
 Value emitCollective(FunctionBuilder& code, Op op, DataType type, std::span<const Value> operands) {
   if (op == Op::SubgroupId || op == Op::SubgroupCount)
     return emitCast(
@@ -121,13 +131,18 @@ Value emitCollective(FunctionBuilder& code, Op op, DataType type, std::span<cons
   const Id scope = code.module.word(static_cast<uint32_t>(spv::Scope::Subgroup));
   if (op == Op::SubgroupElect)
     return code.emit(OpGroupNonUniformElect, type, scope);
+  if (op == Op::SubgroupBallot) {
+    code.module.require(Feature::SubgroupBallot);
+    const Value votes = code.emit(OpGroupNonUniformBallot, type.withLanes(kBallotWords), scope, operands[0].id);
+    return code.emit(OpVectorExtractDynamic, type, votes.id, operands[1].id);
+  }
   code.module.require(op == Op::SubgroupShuffle ? Feature::SubgroupShuffle : Feature::SubgroupArithmetic);
   if (op == Op::SubgroupShuffle)
     return code.emit(OpGroupNonUniformShuffle, type, scope, operands[0].id, emitCast(code, operands[1], kUInt32).id);
   const spv::Op instruction = lookUp(kAcrossSubgroup, op, type);
   if (instruction == OpNop)
     unlowered(op, type);
-  return code.emit(instruction, type, scope, spv::GroupOperation::Reduce, operands[0].id);
+  return code.emit(instruction, type, scope, groupOperationOf(op), operands[0].id);
 }
 
 /// Those that take more than one instruction.
@@ -143,6 +158,11 @@ Value emitSequence(FunctionBuilder& code, Op op, DataType type, std::span<const 
   case Op::Abs: return x;
   case Op::Lt: return code.emit(OpLogicalAnd, type, code.emit(OpLogicalNot, type, x.id).id, operands[1].id);
   case Op::Le: return code.emit(OpLogicalOr, type, code.emit(OpLogicalNot, type, x.id).id, operands[1].id);
+  case Op::MulHi: {
+    const Id halves = code.emitWithType(type.isSigned() ? OpSMulExtended : OpUMulExtended, code.module.pairType(type),
+                                        x.id, operands[1].id);
+    return code.emit(OpCompositeExtract, type, halves, 1);
+  }
   case Op::Clz: {
     const Value highest = extended(code, GLSLstd450FindUMsb, type, {x});
     return code.emit(OpISub, type, code.module.word(31), highest.id);

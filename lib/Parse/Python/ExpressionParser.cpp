@@ -2,6 +2,7 @@
 
 #include "Support/Diagnostic.h"
 #include "Support/Limits.h"
+#include "Support/PrintFormat.h"
 
 #include <array>
 
@@ -39,6 +40,7 @@ int precedenceOf(std::string_view symbol) {
   case '-': return symbol.size() == 1 ? 9 : 0;
   case '*':
   case '/':
+  case '@':
   case '%': return symbol.size() == 1 || symbol == "//" ? 10 : 0;
   default: return 0;
   }
@@ -251,18 +253,37 @@ const Syntax* ExpressionParser::dict(const Token& opening) {
   return node(SyntaxKind::Dict, opening.location, {}, parts);
 }
 
+const Syntax* ExpressionParser::string() {
+  const Location start = peek().location;
+  const auto isFormatted = [](const Token& piece) {
+    return piece.text.substr(0, piece.text.find_first_of("\"'")).find_first_of("fF") != std::string_view::npos;
+  };
+  bool hasFields = false;
+  for (size_t i = 0; peek(i).kind == TokenKind::String; ++i)
+    hasFields |= isFormatted(peek(i));
+  std::string value;
+  std::string format;
+  while (peek().kind == TokenKind::String) {
+    const Token& piece = next();
+    const std::string text = unquote(piece.text);
+    value += text;
+    if (hasFields)
+      format += isFormatted(piece) ? text : withoutFields(text);
+  }
+  Parts parts;
+  if (hasFields)
+    parts.push_back(node(SyntaxKind::String, start, arena_.copy(std::string_view(format)), {}));
+  return node(SyntaxKind::String, start, arena_.copy(std::string_view(value)), parts);
+}
+
 const Syntax* ExpressionParser::atom() {
   const Token& token = peek();
   if (token.kind == TokenKind::Name && !isKeyword(token.text))
     return node(SyntaxKind::Name, next());
   if (token.kind == TokenKind::Number)
     return node(SyntaxKind::Number, next());
-  if (token.kind == TokenKind::String) {
-    std::string value;
-    while (peek().kind == TokenKind::String)
-      value += unquote(next().text);
-    return node(SyntaxKind::String, token.location, arena_.copy(std::string_view(value)), {});
-  }
+  if (token.kind == TokenKind::String)
+    return string();
   Nested nested(*this);
   nested.deepen();
   if (accept("["))

@@ -50,6 +50,7 @@ private:
   const Syntax* postfix();
   const Syntax* target();
   const Syntax* atom();
+  const Syntax* string();
   const Syntax* lambda();
   const Syntax* dict(const Token& opening);
   const Syntax* argument();

@@ -22,7 +22,7 @@ bool isNameCharacter(char c) {
 
 class Lexer {
 public:
-  explicit Lexer(std::string_view text) : text_(text) { tokens_.reserve(text.size() / 4); }
+  Lexer(std::string_view text, uint32_t file) : text_(text), file_(file) { tokens_.reserve(text.size() / 4); }
 
   std::vector<Token> run(SafePoints* safePoints) {
     readIndent();
@@ -41,7 +41,7 @@ public:
 private:
   [[nodiscard]] char peek(size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
   [[nodiscard]] bool isAt(std::string_view prefix) const { return text_.substr(at_).starts_with(prefix); }
-  [[nodiscard]] Location here() const { return {line_, static_cast<uint32_t>(at_ - lineStart_ + 1)}; }
+  [[nodiscard]] Location here() const { return {line_, static_cast<uint32_t>(at_ - lineStart_ + 1), file_}; }
 
   void passLineEnd() {
     lineStart_ = ++at_;
@@ -169,6 +169,7 @@ private:
   }
 
   std::string_view text_;
+  uint32_t file_;
   size_t at_ = 0;
   size_t lineStart_ = 0;
   uint32_t line_ = 1;
@@ -179,7 +180,9 @@ private:
 
 } // namespace
 
-std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints) { return Lexer(text).run(safePoints); }
+std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints, uint32_t file) {
+  return Lexer(text, file).run(safePoints);
+}
 
 std::string unquote(std::string_view literal) {
   const size_t open = literal.find_first_of("\"'");

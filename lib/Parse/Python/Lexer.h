@@ -20,7 +20,7 @@ struct Token {
 };
 
 /// Splits Python text into tokens. Every logical line ends in a Newline, and the list in an End.
-std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints = nullptr);
+std::vector<Token> tokenize(std::string_view text, SafePoints* safePoints = nullptr, uint32_t file = 0);
 
 /// The value of a String token.
 std::string unquote(std::string_view literal);

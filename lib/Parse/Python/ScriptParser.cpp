@@ -13,7 +13,9 @@ class ScriptParser : ExpressionParser {
 public:
   using ExpressionParser::ExpressionParser;
 
-  Script run() {
+  Script run(bool keepsPrints) {
+    keepsPrints_ = keepsPrints;
+    hasOwnPrint_ = definesPrint();
     while (peek().kind != TokenKind::End) {
       const Token& first = peek();
       while (!enclosing_.empty() && enclosing_.back().indent >= first.indent)
@@ -23,7 +25,7 @@ public:
       else
         readOtherLine();
     }
-    if (script_.functions.empty() && script_.graphs.empty())
+    if (script_.functions.empty() && script_.graphs.empty() && peek().location.file == 0)
       fail({1, 1}, "the source has no function marked @T.prim_func{}", at_ == 0 ? ": it is empty" : "");
     return std::move(script_);
   }
@@ -34,6 +36,15 @@ private:
     int indent;
     bool isDriver;
   };
+
+  /// Whether the file gives the name `print` a meaning of its own.
+  [[nodiscard]] bool definesPrint() const {
+    for (size_t i = 0; peek(i).kind != TokenKind::End; ++i)
+      if ((peek(i).text == "def" && peek(i + 1).text == "print") ||
+          (peek(i).text == "print" && peek(i + 1).text == "="))
+        return true;
+    return false;
+  }
 
   void skipLine() {
     while (peek().kind != TokenKind::End && next().kind != TokenKind::Newline) {
@@ -92,6 +103,40 @@ private:
     }
   }
 
+  /// Such as `a.b`, `.a` or `..`.
+  std::string moduleName() {
+    std::string name;
+    while (isAt(".") || (peek().kind == TokenKind::Name && !isAt("import") && (name.empty() || name.ends_with('.'))))
+      name += next().text;
+    return name;
+  }
+
+  std::string_view alias() { return accept("as") && peek().kind == TokenKind::Name ? next().text : std::string_view(); }
+
+  /// `import a.b as c, d` or `from a import (b as c, d)`. Whatever is malformed is Python's to refuse.
+  void readImport() {
+    if (accept("import")) {
+      do {
+        Import import{peek().location, moduleName()};
+        import.alias = alias();
+        script_.imports.push_back(std::move(import));
+      } while (accept(","));
+      return;
+    }
+    next();
+    const std::string module = moduleName();
+    if (!accept("import"))
+      return;
+    accept("(");
+    while (peek().kind == TokenKind::Name || isAt("*")) {
+      const Token& member = next();
+      script_.imports.push_back({member.location, module, member.text, alias()});
+      if (!accept(","))
+        break;
+    }
+    accept(")");
+  }
+
   void readOtherLine() {
     const Token& first = peek();
     constexpr std::array<std::string_view, 7> kBranches{"if", "elif", "else", "for", "while", "try", "except"};
@@ -104,6 +149,10 @@ private:
           defineGlobal(peek(i), nullptr);
     } else if (std::ranges::find(kBranches, first.text) != kBranches.end()) {
       enclosing_.push_back({first.indent, true});
+    } else if (isAt("import") || isAt("from")) {
+      do
+        readImport();
+      while (accept(";") && (isAt("import") || isAt("from")));
     } else if (peek(1).text == "." && peek(2).text == "module_global_infos") {
       script_.globalInfos = expression();
     } else if (first.kind == TokenKind::Name) {
@@ -256,8 +305,9 @@ private:
 
   void simpleLine(Parts& out) {
     do {
-      if (!accept("pass"))
-        out.push_back(simpleStatement());
+      const Syntax* s = accept("pass") ? nullptr : simpleStatement();
+      if (s != nullptr && (keepsPrints_ || !s->is(SyntaxKind::Print)))
+        out.push_back(s);
     } while (accept(";") && peek().kind != TokenKind::Newline);
     expectLineEnd();
   }
@@ -285,20 +335,23 @@ private:
     }
     const Syntax* annotation = accept(":") ? expression() : nullptr;
     const Syntax* value = accept("=") ? expressionList() : nullptr;
+    const bool prints = target->is(SyntaxKind::Call) && target->headName() == "print" && !hasOwnPrint_;
     if (annotation == nullptr && value == nullptr)
-      return node(SyntaxKind::Expression, first, {target});
+      return node(prints ? SyntaxKind::Print : SyntaxKind::Expression, first, {target});
     return node(SyntaxKind::Assign, first, {target, annotation, value});
   }
 
   Script script_;
   std::vector<Enclosing> enclosing_;
   int nesting_ = 0;
+  bool keepsPrints_ = true;
+  bool hasOwnPrint_ = false;
 };
 
 } // namespace
 
-Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints) {
-  return ScriptParser(tokenize(text, safePoints), arena, safePoints).run();
+Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints, uint32_t file, bool keepsPrints) {
+  return ScriptParser(tokenize(text, safePoints, file), arena, safePoints).run(keepsPrints);
 }
 
 } // namespace tirc

@@ -4,6 +4,7 @@
 #include "Support/SafePoints.h"
 #include "tirc/Error.h"
 
+#include <map>
 #include <unordered_map>
 
 namespace tirc {
@@ -12,7 +13,7 @@ namespace tirc {
 enum class SyntaxKind : uint8_t {
   Name,
   Number,
-  String,
+  String,      ///< If any of it is an f-string, a String of the whole as one: with the braces of the rest doubled.
   Tuple,       ///< Or a list.
   Dict,        ///< Keys and values in turn.
   Attribute,   ///< object; text is the attribute.
@@ -37,10 +38,12 @@ enum class SyntaxKind : uint8_t {
   With,       ///< context, [target], suite.
   Return,     ///< [value].
   Assert,     ///< condition, [message].
+  Print,      ///< The Call.
   Break,
   Continue,
   Def,       ///< decorator, Tuple of Parameters, [return annotation], suite; text is the name.
   Parameter, ///< [annotation], [default]; text is the name.
+  Module,    ///< [a Name whose location is in its file]; text is what an `import` calls it. A package has no file.
 };
 
 struct Syntax {
@@ -61,7 +64,17 @@ struct Syntax {
   }
 };
 
-/// What a Python file holds for us. Imports, drivers and all other code are passed over.
+/// One of the things that an import statement names.
+struct Import {
+  Location location;
+  std::string module;
+  /// What `from` takes from the module: a name, or "*". Empty for `import module`.
+  std::string_view member;
+  /// The name after `as`, or else empty.
+  std::string_view alias;
+};
+
+/// What a Python file holds for us. Drivers and all other code are passed over.
 struct Script {
   std::vector<const Syntax*> functions;
   std::vector<const Syntax*> graphs;
@@ -72,10 +85,23 @@ struct Script {
   std::vector<std::string_view> pythonFunctions;
   /// Macros, and names assigned outside functions. A name that is assigned something unreadable maps to null.
   std::unordered_map<std::string_view, std::vector<std::pair<Location, const Syntax*>>> globals;
+  std::vector<Import> imports;
+
+  // `ScriptLoader` fills these, and adds what the imports give to `globals`.
+  /// Why a name that is imported has no value. "*" stands for any name. A driver may import what tirc cannot read, so
+  /// this is an error only where a function uses the name.
+  std::map<std::string_view, Error> failedImports;
+  /// Of the source itself: the files that it imports, directly or not.
+  std::vector<Script> imported;
+
+  [[nodiscard]] const Script& fileOf(Location where) const {
+    return where.file == 0 ? *this : imported[where.file - 1];
+  }
 };
 
-/// The result points into `text` and `arena`.
-Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints);
+/// The result points into `text` and `arena`. `file` is as in Location.
+Script parseScript(std::string_view text, Arena& arena, SafePoints* safePoints, uint32_t file = 0,
+                   bool keepsPrints = true);
 
 /// Reads an expression that stood in quotes at `where`.
 const Syntax* parseQuotedExpression(std::string_view text, Location where, Arena& arena);

@@ -39,6 +39,15 @@ template <typename F> void forEachNameRead(const Syntax& s, const F& visit) {
       forEachName(part, visitUnlessTarget);
 }
 
+/// The `v` of each `v.x` or `v[0]` that a statement assigns to.
+template <typename F> void forEachPartlyAssignedName(const Syntax& s, const F& visit) {
+  if (!s.is(SyntaxKind::Assign) && !s.is(SyntaxKind::Update))
+    return;
+  for (const Syntax* target : s[0].is(SyntaxKind::Tuple) ? s[0].parts : s.parts.first(1))
+    if (target->is(SyntaxKind::Attribute) || target->is(SyntaxKind::Subscript))
+      visit(target->rootName());
+}
+
 template <typename F> void forEachSuite(const Syntax& s, const F& visit) {
   for (const Syntax* part : s.parts)
     if (part != nullptr && part->is(SyntaxKind::Suite))
@@ -82,6 +91,10 @@ void findReassignments(const Syntax& suite, bool rebindsParameters, Declarations
         first->second = &target;
       else
         found.reassigned.insert(first->second);
+    });
+    forEachPartlyAssignedName(*s, [&](std::string_view name) {
+      if (const auto first = declared.find(name); first != declared.end())
+        found.partlyReassigned.insert(first->second);
     });
     if (!s->is(SyntaxKind::Def)) {
       forEachSuite(*s, [&](const Syntax& inner) { findReassignments(inner, false, declared, found); });
@@ -183,6 +196,10 @@ private:
           markRead(read);
       });
       forEachAssignedName(*s, [&](const Syntax& target, const Syntax*) { assign(target, own); });
+      forEachPartlyAssignedName(*s, [&](std::string_view name) {
+        if (Definition* earlier = find(name))
+          earlier->isAssignedAgain = true;
+      });
       if (s->is(SyntaxKind::If))
         walkBranch(*s, own);
       else

@@ -37,8 +37,15 @@ struct Assignments {
     bool isAssignedAgain;
   };
 
+  /// Whether a parameter or a first assignment declares a variable.
+  [[nodiscard]] bool isVariable(const Syntax& name, bool isVector) const {
+    return reassigned.contains(&name) || (isVector && partlyReassigned.contains(&name));
+  }
+
   /// The parameters and first assignments whose names are assigned again, and so are variables.
   std::unordered_set<const Syntax*> reassigned;
+  /// Those whose attributes or subscripts are assigned to, as the lanes of a vector may be.
+  std::unordered_set<const Syntax*> partlyReassigned;
   /// By the If.
   std::unordered_map<const Syntax*, std::vector<Merge>> merges;
   /// Of a helper: the names that it assigns before it reads them.

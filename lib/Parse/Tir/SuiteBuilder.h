@@ -11,12 +11,19 @@ namespace tirc {
 
 class SuiteBuilder {
 public:
+  struct Loop {
+    std::string_view name; ///< Of its thread axis, or else of its variable.
+    Expr index;
+    bool isThread;
+  };
+
   /// What stands around the statement being read. A change lasts to the end of its suite.
   struct Place {
     int nesting = 0;
     bool isInLoop = false; ///< One that `break` may leave.
     bool isInThread = false;
-    Value reducer; ///< Of the nearest "reduce_scope".
+    Value reducer;           ///< Of the nearest "reduce_scope".
+    std::vector<Loop> loops; ///< Outermost first.
   };
 
   SuiteBuilder(Builder& builder, Names& names, Typer& typer) : b(builder), names_(names), typer_(typer) {}

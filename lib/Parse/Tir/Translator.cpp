@@ -18,7 +18,10 @@
 #include "Parse/Tir/Readers/MatrixReader.h"
 #include "Parse/Tir/Readers/NameReader.h"
 #include "Parse/Tir/Readers/OperationReader.h"
+#include "Parse/Tir/Readers/PrintReader.h"
+#include "Parse/Tir/Readers/ShaderReader.h"
 #include "Parse/Tir/Readers/StatementReader.h"
+#include "Parse/Tir/Readers/VectorReader.h"
 
 namespace tirc {
 
@@ -27,8 +30,9 @@ struct Translator::Parts {
       : context{script, syntaxArena, builder, warnings} {}
 
   ReadingContext context;
-  Readers read{accesses, bindings,   blocks, branches, buffers,  calls, collectives, expressions, functions,
-               helpers,  intrinsics, lists,  loops,    matrices, names, operations,  statements};
+  Readers read{accesses,    bindings,   blocks,  branches,   buffers,    calls,  collectives,
+               expressions, functions,  helpers, intrinsics, lists,      loops,  matrices,
+               names,       operations, prints,  shaders,    statements, vectors};
   AccessReader accesses{context, read};
   BindingReader bindings{context, read};
   BlockReader blocks{context, read};
@@ -45,7 +49,10 @@ struct Translator::Parts {
   MatrixReader matrices{context, read};
   NameReader names{context, read};
   OperationReader operations{context, read};
+  PrintReader prints{context, read};
+  ShaderReader shaders{context, read};
   StatementReader statements{context, read};
+  VectorReader vectors{context, read};
 };
 
 Translator::Translator(const Script& script, Arena& syntaxArena, Builder& builder, Warnings& warnings)

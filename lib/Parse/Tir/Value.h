@@ -23,7 +23,7 @@ struct Value {
     Variable,   ///< A name that is assigned more than once: `buffer`, of one element.
     Range,      ///< `items` {min, extent}.
     Builtin,    ///< `text` is a path under the TIR namespace, empty for the namespace itself.
-    Namespace,  ///< Any other module.
+    Namespace,  ///< Any other module. One that was read from a file has `syntax`.
     Module,     ///< The class that holds the functions.
     Function,   ///< `text`.
     Macro,      ///< `syntax`. One that is defined in a function has `integer`: 1 + its frame of names.
@@ -51,6 +51,7 @@ struct Value {
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
   [[nodiscard]] bool isLiteral() const { return kind >= Kind::Int && kind <= Kind::Bool; }
   [[nodiscard]] bool isNumber() const { return isLiteral() || (is(Kind::Expression) && expr->type.isNumeric()); }
+  [[nodiscard]] bool isVector() const { return is(Kind::Expression) && expr->type.isVector(); }
   [[nodiscard]] bool has(uint32_t traits) const { return is(Kind::Expression) && expr->has(traits); }
   /// The items of a list, or any other value as a list of one.
   [[nodiscard]] std::span<const Value> asList() const { return is(Kind::List) ? items : std::span(this, 1); }

@@ -3,6 +3,7 @@
 #include "Support/Diagnostic.h"
 
 #include <set>
+#include <tuple>
 
 namespace tirc {
 
@@ -13,13 +14,13 @@ public:
   explicit Warnings(const NoteHandler& handler) : handler_(handler) {}
 
   template <typename... Args> void add(Location where, fmt::format_string<Args...> format, Args&&... args) {
-    if (handler_ && places_.emplace(where.line, where.column).second)
+    if (handler_ && places_.emplace(where.file, where.line, where.column).second)
       handler_(where, fmt::format(format, std::forward<Args>(args)...));
   }
 
 private:
   const NoteHandler& handler_;
-  std::set<std::pair<uint32_t, uint32_t>> places_;
+  std::set<std::tuple<uint32_t, uint32_t, uint32_t>> places_;
 };
 
 } // namespace tirc

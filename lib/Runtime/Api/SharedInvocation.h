@@ -17,7 +17,7 @@ struct SharedInvocation {
     try {
       return work(invocation);
     } catch (Error& error) {
-      error.file = error.location.line != 0 ? invocation.plan().sourceName : "";
+      error.file = error.location.line != 0 ? invocation.plan().fileOf(error.location) : "";
       throw;
     }
   }

@@ -145,6 +145,7 @@ void describe(Adapter& adapter) {
       (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 ? subgroups.supportedOperations : 0;
   target.features.set(Feature::SubgroupArithmetic, (operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0);
   target.features.set(Feature::SubgroupShuffle, (operations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0);
+  target.features.set(Feature::SubgroupBallot, (operations & VK_SUBGROUP_FEATURE_BALLOT_BIT) != 0);
   describeSubgroupSizes(adapter, subgroups.subgroupSize, sizes, features.subgroups);
   adapter.maxAllocationBytes = allocations.maxMemoryAllocationSize;
   target.maxBufferBytes =

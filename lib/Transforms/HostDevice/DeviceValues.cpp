@@ -149,7 +149,7 @@ void DeviceValues::noteRegion(Stmt region, bool isPredicated) {
   bool isFed = isPredicated;
   forEachUse(region, [&](Expr var) { isFed |= !var->type.isHandle() && contains(var); });
   // The host checks a kernel's assertions and its limits, and an early return would skip later workgroups.
-  isPossible_ &= !region->has(kHasAssert) && (!isFed || (hasFixedShape && !region->has(kHasReturn)));
+  isPossible_ &= !region->has(kHasAssert | kHasPrint) && (!isFed || (hasFixedShape && !region->has(kHasReturn)));
   if (!isFed || !region->has(kHasThreadLoop))
     return;
   const std::optional<BlockLoops> loops = blockLoopsOf(region);

@@ -10,12 +10,21 @@
 namespace tirc {
 namespace {
 
+/// A load in the arm that a Select discards is never made out of range, so it must not be lifted out of that arm.
+bool selectsBoundLoads(Expr e) {
+  if (e->op != Op::Select || e->args[0]->type.isVector() || e->has(kHasEffect | kHasCollective))
+    return false;
+  return std::ranges::any_of(e->args.subspan(1), [](Expr arm) { return arm->has(kHasLetExpr) && arm->has(kHasLoad); });
+}
+
 class Lifter : public Rewriter {
 public:
   explicit Lifter(Builder& builder) : Rewriter(builder, kHasLetExpr | kHasEffect | kHasCollective) {}
 
 private:
   Expr visit(Expr e) override {
+    if (selectsBoundLoads(e))
+      e = b.apply(Op::IfThenElse, e->args);
     if (e->op == Op::Let) {
       // One expression may stand in several places, and a variable is defined in only one.
       if (!lifted_.insert(e->args[0]).second)

@@ -21,7 +21,7 @@ public:
   explicit Definer(PassContext& context)
       : FactRewriter(context.b, kHasIntegerEdgeCase),
         keepsCasts_(context.fastMath || context.target.hardware == Hardware::Cpu),
-        hasDot_(context.target.has(Feature::IntegerDot)) {}
+        hasDot_(context.target.has(Feature::IntegerDot)), hasMulHi_(context.target.hardware != Hardware::Cpu) {}
 
 private:
   /// The host works out a launch's extents, and nothing may stand between a kernel's axes.
@@ -86,6 +86,28 @@ private:
     return sum;
   }
 
+  /// Long multiplication in digits of half the width, whose products fit the whole.
+  Expr highHalfOfProduct(Expr e) {
+    const DataType type = unsignedLike(e->type);
+    const int digitBits = type.bits / 2;
+    const auto low = [&](Expr x) { return b.binary(Op::BitAnd, x, (int64_t{1} << digitBits) - 1); };
+    const auto high = [&](Expr x) { return b.binary(Op::Shr, x, digitBits); };
+    const Expr x = bind(b.reinterpret(type, e->args[0]));
+    const Expr y = bind(b.reinterpret(type, e->args[1]));
+    // Neither of these sums can overflow.
+    const Expr first = bind(b.add(b.mul(high(x), low(y)), high(b.mul(low(x), low(y)))));
+    const Expr second = b.add(b.mul(low(x), high(y)), low(first));
+    const Expr product = b.reinterpret(e->type, b.add(b.add(b.mul(high(x), high(y)), high(first)), high(second)));
+    if (!e->type.isSigned())
+      return product;
+    // Read as unsigned, a negative operand adds the other one to the high half.
+    const auto excess = [&](Expr operand, Expr other) {
+      const Expr sign = b.binary(Op::Shr, b.reinterpret(e->type, operand), type.bits - 1);
+      return b.binary(Op::BitAnd, sign, b.reinterpret(e->type, other));
+    };
+    return b.sub(b.sub(product, excess(x, y)), excess(y, x));
+  }
+
   /// Saturates, with NaN as 0.
   Expr truncate(Expr value, DataType to) {
     const Expr x = bind(value->type.bits < 32 ? b.cast(kFloat32, value) : value);
@@ -115,6 +137,8 @@ private:
       return b.apply(e->op, {e->args[0], b.binary(Op::BitAnd, e->args[1], e->type.bits - 1)});
     if (e->op == Op::Cast && e->args[0]->type.isFloat() && !keepsCasts_)
       return truncate(e->args[0], e->type);
+    if (e->op == Op::MulHi && (e->type.bits == 64 || !hasMulHi_))
+      return highHalfOfProduct(e);
     if ((e->op == Op::ByteDot || e->op == Op::MixedByteDot) && !hasDot_)
       return multiplyBytes(e);
     return (e->op == Op::Popcount || e->op == Op::Clz) && e->type.bits == 64 ? countWideBits(e) : e;
@@ -122,6 +146,7 @@ private:
 
   bool keepsCasts_;
   bool hasDot_;
+  bool hasMulHi_; ///< Of 32-bit words.
 };
 
 } // namespace

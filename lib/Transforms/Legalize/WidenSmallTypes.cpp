@@ -174,6 +174,7 @@ private:
     switch (e->op) {
     case Op::Clz: return b.sub(b.apply(e->op, {b.binary(Op::BitAnd, args[0], (1 << from.bits) - 1)}), 32 - from.bits);
     case Op::Popcount: return b.apply(e->op, {b.binary(Op::BitAnd, args[0], (1 << from.bits) - 1)});
+    case Op::MulHi: return b.binary(Op::Shr, b.apply(Op::Mul, args), from.bits);
     case Op::Shl:
     case Op::Shr: args[1] = b.binary(Op::BitAnd, args[1], from.bits - 1); break;
     case Op::Min:

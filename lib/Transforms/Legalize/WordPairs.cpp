@@ -38,18 +38,8 @@ WordPair WordPairArithmetic::subtract(WordPair x, WordPair y) {
   return pair(b.sub(x.low, y.low), b.sub(b.sub(x.high, y.high), borrow));
 }
 
-Expr WordPairArithmetic::highWordOfProduct(Expr x, Expr y) {
-  constexpr int kHalfBits = kWordBits / 2;
-  const auto lower = [&](Expr e) { return b.binary(Op::BitAnd, e, (1 << kHalfBits) - 1); };
-  const auto upper = [&](Expr e) { return b.binary(Op::Shr, e, kHalfBits); };
-  // Neither of these sums can overflow.
-  const Expr first = named(b.add(b.mul(upper(x), lower(y)), upper(b.mul(lower(x), lower(y)))));
-  const Expr second = b.add(b.mul(lower(x), upper(y)), lower(first));
-  return b.add(b.add(b.mul(upper(x), upper(y)), upper(first)), upper(second));
-}
-
 WordPair WordPairArithmetic::multiply(WordPair x, WordPair y) {
-  const Expr carried = highWordOfProduct(x.low, y.low);
+  const Expr carried = b.apply(Op::MulHi, {x.low, y.low});
   return pair(b.mul(x.low, y.low), b.add(carried, b.add(b.mul(x.low, y.high), b.mul(x.high, y.low))));
 }
 

@@ -48,7 +48,6 @@ private:
   Expr word(int64_t value) { return b.integer(value, kUInt32); }
   Expr isNegative(WordPair x);
   WordPair negatedIf(Expr condition, WordPair x);
-  Expr highWordOfProduct(Expr x, Expr y);
   /// The quotient, then the remainder.
   std::pair<WordPair, WordPair> divideUnsigned(WordPair x, WordPair y);
   Expr unsignedToFloat32(WordPair x);

@@ -1,5 +1,6 @@
 // Lowers the shuffles of a warp, whose size the source chose. One becomes a subgroup shuffle if the value has 32 bits
-// and the target can pin subgroups that hold whole warps. Otherwise the values pass through shared memory.
+// and the target can pin subgroups that hold whole warps. Otherwise the values pass through shared memory. On a target
+// with no ballot, it also makes each one a sum of bits.
 //
 // Expects unified threads and scalars. Leaves barriers that may stand under a condition, for converge-barriers. For 64
 // threads, in warps of 32:
@@ -25,8 +26,20 @@ public:
 private:
   using Rewriter::visit;
 
+  Expr sumOfVotes(Expr vote, Expr word) {
+    // The CPU would make one subgroup of the whole workgroup, which may have more lanes than a ballot has bits.
+    if (target_.hardware == Hardware::Cpu && kernel_.subgroupSize == 0)
+      kernel_.subgroupSize = kLanesInBallotWord;
+    const Expr lane = bind(b.apply(Op::SubgroupLane, {}), "lane");
+    const Expr counts = b.apply(Op::And, {vote, b.eq(b.floorDiv(lane, kLanesInBallotWord), word)});
+    const Expr bit = b.binary(Op::Shl, b.cast(kUInt32, counts), b.cast(kUInt32, b.floorMod(lane, kLanesInBallotWord)));
+    return b.apply(Op::SubgroupAdd, {bit});
+  }
+
   Expr visit(Expr e) override {
     e = rewriteParts(e);
+    if (e->op == Op::SubgroupBallot && !target_.has(Feature::SubgroupBallot))
+      return sumOfVotes(e->args[0], e->args[1]);
     if (e->op != Op::WarpLane && e->op != Op::WarpShuffle)
       return e;
     const int64_t warp = constantOf(e->args.back()).value_or(0);

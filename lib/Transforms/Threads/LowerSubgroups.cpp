@@ -1,8 +1,8 @@
 // Prepares a kernel for the CPU, where a workgroup runs in lockstep as one subgroup.
 //
 // Expects unified threads and converged barriers. Of the subgroup operations it leaves only reductions over the active
-// threads of the whole workgroup. Smaller subgroups, if the kernel counts on them, reduce in turns, and a shuffle goes
-// through shared memory. In subgroups of 16:
+// threads of the whole workgroup. Smaller subgroups, if the kernel counts on them, reduce in turns, and a shuffle or a
+// prefix sum goes through shared memory. In subgroups of 16:
 //
 //   B[t] = subgroup_lane()     ->     B[t] = t % 16
 
@@ -44,6 +44,27 @@ private:
         b.load(lanes, {b.add(b.mul(b.floorDiv(thread_, size_), size_), b.floorMod(b.cast(kInt32, lane), size_))}));
   }
 
+  /// Only the active threads run this, so the first of them does the work of those that are idle.
+  Expr prefixSum(Expr value, bool isInclusive) {
+    const Expr own = bind(value);
+    const Expr zero = b.integer(0, own->type);
+    const Buffer* sums = b.newBuffer("sums", own->type, Scope::Shared, {b.integer(threads_)});
+    const Expr isFirst = bind(b.eq(b.apply(Op::SubgroupMin, {thread_}), thread_), "is_first");
+    const Expr cleared = b.var("lane", kInt32);
+    emit(b.alloc(sums));
+    emit(b.ifThen(isFirst, b.forLoop(cleared, sums->shape[0], b.store(sums, {cleared}, zero))));
+    emit(b.store(sums, {thread_}, own));
+
+    const Expr lane = b.var("lane", kInt32);
+    const Expr before = b.var("before", own->type);
+    const Buffer* total = b.newVariable("total", own->type);
+    const Stmt step = b.seq({b.let(before, b.select(b.isZero(b.floorMod(lane, size_)), zero, b.load(total, {}))),
+                             b.store(total, {}, b.add(before, b.load(sums, {lane}))),
+                             b.store(sums, {lane}, isInclusive ? b.load(total, {}) : before)});
+    emit(b.ifThen(isFirst, b.seq({declareVariable(b, total, zero), b.forLoop(lane, sums->shape[0], step)})));
+    return bind(b.load(sums, {thread_}));
+  }
+
   Expr visit(Expr e) override {
     e = rewriteParts(e);
     switch (e->op) {
@@ -52,6 +73,8 @@ private:
     case Op::SubgroupCount: return b.integer(ceilDiv(threads_, size_));
     case Op::SubgroupElect: return b.eq(reduce(Op::SubgroupMin, thread_), thread_);
     case Op::SubgroupShuffle: return shuffle(e->args[0], e->args[1]);
+    case Op::SubgroupInclusiveAdd:
+    case Op::SubgroupExclusiveAdd: return prefixSum(e->args[0], e->op == Op::SubgroupInclusiveAdd);
     case Op::SubgroupAdd:
     case Op::SubgroupMul:
     case Op::SubgroupMin:

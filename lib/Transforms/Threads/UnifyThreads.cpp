@@ -45,7 +45,7 @@ private:
     if (isTileOperation(s))
       stored = s->value()->args[0]->buffer;
     const bool storesForOthers = stored != nullptr && stored->scope != Scope::Local;
-    if (!storesForOthers && std::ranges::none_of(s->exprs, [](Expr e) { return e->has(kHasAtomic); }))
+    if (!storesForOthers && std::ranges::none_of(s->exprs, [](Expr e) { return e->has(kHasAtomic | kHasPrint); }))
       return rebuilt;
     const Expr isFirst = firstAlongUnboundAxes(storesForOthers && stored->scope == Scope::Shared);
     if (!isConstant(isFirst, 1) && s->kind != StmtKind::Store && s->kind != StmtKind::Evaluate)

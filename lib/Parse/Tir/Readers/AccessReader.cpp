@@ -17,6 +17,15 @@ Value listOf(Exprs exprs) {
 
 } // namespace
 
+Expr laneOfIndex(Builder& b, Expr index, int lane) {
+  return index->op == Op::Ramp ? b.add(index->args[0], b.mul(index->args[1], lane)) : b.lane(index, lane);
+}
+
+bool AccessReader::hasOuterSlice(const Syntax& index) {
+  return index.is(SyntaxKind::Tuple) && !index.parts.empty() &&
+         std::ranges::count(index.parts.first(index.parts.size() - 1), SyntaxKind::Slice, &Syntax::kind) != 0;
+}
+
 Value AccessReader::bufferAttribute(const Value& buffer, const Syntax& attribute) {
   constexpr std::array<std::string_view, 5> kKnown{"data", "shape", "strides", "elem_offset", "dtype"};
   if (attribute.text == "source") // TVM 0.27 takes a buffer of one element for that element, whose source it is.
@@ -77,7 +86,7 @@ Expr AccessReader::sliceIndex(const Syntax& slice, Expr extent) {
              : b.apply(Op::Ramp, start->type.withLanes(static_cast<int>(lanes)), {start, b.integer(step, start->type)});
 }
 
-std::vector<Expr> AccessReader::indicesOf(const Value& buffer, const Syntax& index) {
+std::vector<Expr> AccessReader::indicesOf(const Value& buffer, const Syntax& index, bool allowsOuterSlice) {
   const std::vector<Expr> shape = shapeOf(buffer);
   const Syntax* single = &index;
   const auto items = index.is(SyntaxKind::Tuple) ? index.parts : std::span(&single, 1);
@@ -107,8 +116,8 @@ std::vector<Expr> AccessReader::indicesOf(const Value& buffer, const Syntax& ind
       continue;
     const size_t axis = i - dropped;
     const Syntax& item = *items[std::min(axis, items.size() - 1)];
-    if (given->type.isVector() && i + 1 < indices.size())
-      fail(item.location, "only the last index may be a vector or a slice");
+    if (given->type.isVector() && i + 1 < indices.size() && !(allowsOuterSlice && item.is(SyntaxKind::Slice)))
+      fail(item.location, "only the last index may be a vector{}", allowsOuterSlice ? "" : " or a slice");
     const int64_t position = constantOf(given).value_or(0);
     const int64_t extent = constantOf(shape[axis]).value_or(kUnknownExtent);
     if ((position >= 0 && (extent <= 0 || position < extent)) || item.headName() == "unchecked")
@@ -146,10 +155,54 @@ Value AccessReader::element(const Syntax& e, const Value& buffer) {
   const bool isTableRow = !buffer.buffer->contents.empty() && !buffer.items.empty() && buffer.integer > 0;
   if (isTableRow && !e[1].is(SyntaxKind::Tuple) && !e[1].is(SyntaxKind::Slice))
     return read_.lists.tableItem(buffer, evaluate(e[1]));
-  const std::vector<Expr> indices = indicesOf(buffer, e[1]);
+  std::vector<Expr> indices = indicesOf(buffer, e[1], true);
   if (!indices.empty() && indices.back()->type.lanes * buffer.buffer->type.lanes > kMaxLanes)
     fail(e.location, "this access exceeds the limit of {} lanes", kMaxLanes);
-  return {.kind = Kind::Expression, .expr = b.load(buffer.buffer, indices), .exactTable = buffer.exactTable};
+  const auto isSlice = [](Expr given) { return given->type.isVector(); };
+  const auto outer = std::ranges::find_if(indices, isSlice);
+  if (indices.end() - outer <= 1)
+    return {.kind = Kind::Expression, .expr = b.load(buffer.buffer, indices), .exactTable = buffer.exactTable};
+
+  if (std::ranges::any_of(indices, [](Expr given) { return given->has(kHasEffect); }))
+    fail(e.location, "beside a slice of an outer dimension, an index cannot hold a call; assign it to a name first");
+  const Expr slice = *outer;
+  std::vector<Expr> parts;
+  for (int i = 0; i < slice->type.lanes; ++i) {
+    *outer = laneOfIndex(b, slice, i);
+    parts.push_back(b.load(buffer.buffer, indices));
+  }
+  if (std::ranges::any_of(std::span(indices).first(indices.size() - 1), isSlice))
+    fail(e.location, "of two slices, one must be along the last dimension");
+  return parts[0]->type.isVector() ? listOf(parts) : Value::of(b.apply(Op::Vector, parts));
+}
+
+Value AccessReader::whole(const Value& buffer) {
+  const std::vector<Expr> shape = shapeOf(buffer);
+  const auto isShort = [](Expr extent) {
+    const int64_t length = constantOf(extent).value_or(0);
+    return length >= 1 && length <= kMaxLanes;
+  };
+  if (shape.size() > 2 || !std::ranges::all_of(shape, isShort))
+    fail(buffer.location,
+         "'{}' is a vector or a matrix only with one or two constant sides of at most {}; take a slice of it",
+         buffer.buffer->name, kMaxLanes);
+  const Location where = buffer.location;
+  const std::array<const Syntax*, 3> noBounds{};
+  const Syntax slice{SyntaxKind::Slice, where, {}, noBounds};
+  const std::vector<const Syntax*> slices(shape.size(), &slice);
+  const Syntax all{SyntaxKind::Tuple, where, {}, slices};
+  if (shape.size() == 1 && buffer.buffer->type.isVector()) { // Each element is a row.
+    std::vector<Expr> indices = indicesOf(buffer, all);
+    const Expr rows = indices.back();
+    std::vector<Expr> loads;
+    for (int row = 0; row < rows->type.lanes; ++row) {
+      indices.back() = laneOfIndex(b, rows, row);
+      loads.push_back(b.load(buffer.buffer, indices));
+    }
+    return listOf(loads);
+  }
+  const std::array<const Syntax*, 2> parts{nullptr, &all};
+  return element(Syntax{SyntaxKind::Subscript, where, {}, parts}, buffer);
 }
 
 void AccessReader::finishFunction(Stmt body) {

@@ -6,6 +6,7 @@
 #include "Parse/Tir/Readers/ExpressionReader.h"
 #include "Parse/Tir/Readers/FunctionReader.h"
 #include "Parse/Tir/Readers/NameReader.h"
+#include "Parse/Tir/Readers/VectorReader.h"
 
 namespace tirc {
 namespace {
@@ -64,9 +65,9 @@ void BindingReader::update(const Syntax& s) {
     current = Value::of(
         b.load(current.buffer, read_.accesses.indicesOf(current, Syntax{SyntaxKind::Number, s.location, "0", {}})));
   const Value operand = evaluate(s[1]);
-  if (!s[0].is(SyntaxKind::Subscript) || !current.is(Kind::Expression) ||
-      !(operand.has(kHasCall) || current.has(kHasEffect)))
-    return assign(s[0], typer_.binary(s.text, current, operand, s.location));
+  if (!s[0].is(SyntaxKind::Subscript) || !current.is(Kind::Expression) || current.expr->op == Op::Lane ||
+      current.expr->op == Op::Vector || !(operand.has(kHasCall) || current.has(kHasEffect)))
+    return assign(s[0], read_.expressions.binary(s.text, current, operand, s.location));
   if (current.expr->op != Op::Load)
     fail(s.location, "only names and buffer elements can be assigned to");
   // The element is both read and written, so its indices are computed once, ahead of any call that may change them.
@@ -80,8 +81,12 @@ void BindingReader::update(const Syntax& s) {
 /// As in Python, the value is computed ahead of the indices. Only a call can tell.
 void BindingReader::storeElement(const Syntax& target, Value value) {
   const Value buffer = evaluate(target[0]);
+  if (buffer.isVector() || (buffer.is(Kind::Buffer) && AccessReader::hasOuterSlice(target[1])))
+    return read_.vectors.assign(target, value);
   if (!buffer.is(Kind::Buffer))
     buffer.mismatch("a buffer");
+  if (value.is(Kind::List))
+    value = read_.vectors.asNumber(value);
   const std::vector<Expr> indices = read_.accesses.indicesOf(buffer, target[1]);
   const auto anyIndexHas = [&](uint32_t traits) {
     return std::ranges::any_of(indices, [&](Expr given) { return given->has(traits); });
@@ -96,8 +101,12 @@ void BindingReader::assign(const Syntax& target, Value value) {
     return assignName(target, std::move(value), std::nullopt);
   if (target.is(SyntaxKind::Subscript))
     return storeElement(target, std::move(value));
+  if (target.is(SyntaxKind::Attribute) && VectorReader::isSwizzle(target.text))
+    return read_.vectors.assign(target, value);
   if (!target.is(SyntaxKind::Tuple))
     fail(target.location, "only names and buffer elements can be assigned to");
+  if (value.isVector() && target.parts.size() > 1)
+    value = read_.vectors.unpacked(value);
   if (value.asList().size() != target.parts.size())
     fail(target.location, "{} names are given {} values", target.parts.size(), value.asList().size());
   std::vector<Value> items(value.asList().begin(), value.asList().end());
@@ -154,7 +163,7 @@ void BindingReader::assignName(const Syntax& target, Value value, std::optional<
   }
   names_.noteShadowing(target.text, target.location);
   const Expr typed = declared ? typer_.toType(value, *declared) : typer_.toExpr(value);
-  if (!context_.assignments->reassigned.contains(&target))
+  if (!context_.assignments->isVariable(target, typed->type.isVector()))
     return names_.define(target.text, Value::of(typed->isLeaf() ? typed : code_.defineLet(target.text, typed)));
   const Buffer* variable = declareVariable(target.text, typed->type);
   isInferred_[variable->data] = !declared;

@@ -10,7 +10,10 @@
 #include "Parse/Tir/Readers/LoopReader.h"
 #include "Parse/Tir/Readers/MatrixReader.h"
 #include "Parse/Tir/Readers/OperationReader.h"
+#include "Parse/Tir/Readers/PrintReader.h"
+#include "Parse/Tir/Readers/ShaderReader.h"
 #include "Parse/Tir/Readers/StatementReader.h"
+#include "Parse/Tir/Readers/VectorReader.h"
 
 namespace tirc {
 namespace {
@@ -27,7 +30,8 @@ template <typename R> using BuiltinMethod = Value (R::*)(std::string_view, const
 
 template <typename R> R& readerOf(const Readers& read, BuiltinMethod<R> /*method*/) {
   return std::get<R&>(std::tie(read.bindings, read.blocks, read.buffers, read.calls, read.collectives, read.functions,
-                               read.intrinsics, read.loops, read.matrices, read.operations, read.statements));
+                               read.intrinsics, read.loops, read.matrices, read.operations, read.prints, read.shaders,
+                               read.statements, read.vectors));
 }
 
 /// The handler that calls a method of whichever reader has it.
@@ -71,6 +75,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"where", by<&StatementReader::simpleStatement>},
     {"buffer_store", by<&StatementReader::simpleStatement>},
     {"tvm_storage_sync", by<&StatementReader::simpleStatement>},
+    {"print_line", by<&PrintReader::printLine>},
     {"let", by<&BindingReader::letBinding>},
     {"Let", by<&BindingReader::letBinding>},
     {"LetStmt", by<&BindingReader::letBinding>},
@@ -112,11 +117,23 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"broadcast", by<&IntrinsicReader::vector>},
     {"Shuffle", by<&IntrinsicReader::vector>},
     {"shuffle", by<&IntrinsicReader::vector>},
-    {"vector", by<&IntrinsicReader::vector>},
+    {"vector", by<&VectorReader::construct>},
     {"lane", by<&IntrinsicReader::vector>},
     {"vectorlow", by<&IntrinsicReader::vector>},
     {"vectorhigh", by<&IntrinsicReader::vector>},
     {"vectorcombine", by<&IntrinsicReader::vector>},
+    {"clamp", by<&ShaderReader::function>},
+    {"mix", by<&ShaderReader::function>},
+    {"step", by<&ShaderReader::function>},
+    {"smoothstep", by<&ShaderReader::function>},
+    {"fract", by<&ShaderReader::function>},
+    {"sign", by<&ShaderReader::function>},
+    {"dot", by<&ShaderReader::function>},
+    {"cross", by<&ShaderReader::function>},
+    {"length", by<&ShaderReader::function>},
+    {"distance", by<&ShaderReader::function>},
+    {"normalize", by<&ShaderReader::function>},
+    {"reflect", by<&ShaderReader::function>},
     {"call_intrin", by<&OperationReader::namedCall>},
     {"call_extern", by<&OperationReader::namedCall>},
     {"call_pure_extern", by<&OperationReader::namedCall>},
@@ -135,10 +152,12 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"comm_reducer", by<&IntrinsicReader::helperValue>},
     {"address_of", by<&IntrinsicReader::helperValue>},
     {"float", by<&IntrinsicReader::helperValue>},
+    {"int", by<&IntrinsicReader::toInteger>},
     {"tvm_warp_activemask", by<&IntrinsicReader::helperValue>},
     {"tvm_thread_invariant", by<&IntrinsicReader::helperValue>},
     {"tvm_thread_allreduce", by<&CollectiveReader::allreduce>},
     {"thread_allreduce", by<&CollectiveReader::allreduce>},
+    {"subgroup_ballot", by<&CollectiveReader::ballot>},
     {"tvm_fill_fragment", by<&MatrixReader::fragmentTransfer>},
     {"tvm_load_matrix_sync", by<&MatrixReader::fragmentTransfer>},
     {"tvm_store_matrix_sync", by<&MatrixReader::fragmentTransfer>},

@@ -29,10 +29,28 @@ Value CollectiveReader::collective(Op op, std::span<const Value> operands, Locat
     if (!args.back()->type.isNumeric() || args.back()->has(kHasEffect))
       fail(operand.location, "T.{} takes numbers, with no call or atomic among them", infoOf(op).name);
   }
+  const bool isSum = op == Op::SubgroupAdd || op == Op::SubgroupInclusiveAdd || op == Op::SubgroupExclusiveAdd;
+  if (isSum && args[0]->type.isBool())
+    args[0] = b.cast(kInt32.withLanes(args[0]->type.lanes), args[0]);
   if (op == Op::WarpLane || op == Op::WarpShuffle)
     if (const int64_t size = operands.back().asConstant(); size < 1 || size > 1024)
       fail(where, "a warp of {} threads is not supported", size);
   return Value::of(b.apply(op, args));
+}
+
+Value CollectiveReader::ballot(std::string_view /*name*/, const Arguments& args) {
+  args.allow(2, {"condition", "word"});
+  const Expr vote = typer_.toScalarCondition(evaluate(args.at(0, "condition")));
+  const auto wordOf = [&](Expr condition, size_t word) {
+    const std::array operands{Value::of(condition, args.location), Value::of(b.integer(static_cast<int64_t>(word)))};
+    return collective(Op::SubgroupBallot, operands, args.location).expr;
+  };
+  if (const Syntax* word = args.find(1, "word"))
+    return Value::of(wordOf(vote, wrappedIndex(evaluate(*word), kBallotWords)));
+  std::vector<Expr> words;
+  for (size_t word = 0; word < kBallotWords; ++word)
+    words.push_back(wordOf(vote, word));
+  return Value::of(b.apply(Op::Vector, words));
 }
 
 Value CollectiveReader::warpShuffle(std::string_view name, std::span<const Value> operands, Location where) {

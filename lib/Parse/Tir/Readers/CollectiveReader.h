@@ -1,6 +1,6 @@
 #pragma once
 
-// The intrinsics through which threads work together: atomics, shuffles and reductions.
+// The intrinsics through which threads work together: atomics, shuffles, ballots and reductions.
 
 #include "Parse/Tir/Readers/Reader.h"
 
@@ -12,6 +12,8 @@ public:
 
   Value atomic(Op op, std::span<const Value> operands, Location where);
   Value collective(Op op, std::span<const Value> operands, Location where);
+  /// All the words of a ballot, or the one that is named.
+  Value ballot(std::string_view name, const Arguments& args);
   Value warpShuffle(std::string_view name, std::span<const Value> operands, Location where);
   Value allreduce(std::string_view name, const Arguments& args);
 };

@@ -8,6 +8,8 @@
 #include "Parse/Tir/Readers/HelperReader.h"
 #include "Parse/Tir/Readers/ListReader.h"
 #include "Parse/Tir/Readers/NameReader.h"
+#include "Parse/Tir/Readers/ShaderReader.h"
+#include "Parse/Tir/Readers/VectorReader.h"
 #include "Parse/Tir/Shapes.h"
 #include "Support/Limits.h"
 
@@ -78,6 +80,15 @@ Value ExpressionReader::evaluateKind(const Syntax& e) {
   }
 }
 
+Value ExpressionReader::binary(std::string_view symbol, const Value& left, const Value& right, Location where) {
+  if (symbol == "@")
+    return read_.shaders.product(left, right, where);
+  if (symbol == "*" && (left.is(Kind::Buffer) || left.is(Kind::List)) && right.isVector())
+    fail(where,
+         "'*' multiplies lane by lane; write '@' for a matrix times a vector, or T.vector(...) to make a vector");
+  return typer_.binary(symbol, left, right, where);
+}
+
 Value ExpressionReader::chain(const Syntax& e) {
   Value result = evaluate(e[0]);
   Value previous; // The right operand of a comparison just made: `a < b < c` uses it twice.
@@ -107,7 +118,7 @@ Value ExpressionReader::chain(const Syntax& e) {
       result =
           typer_.binary("and", result, typer_.binary(symbol.text, previous, operand, symbol.location), symbol.location);
     else
-      result = typer_.binary(symbol.text, result, operand, symbol.location);
+      result = binary(symbol.text, result, operand, symbol.location);
     previous = compares ? std::move(operand) : Value{};
   }
   return pieces.empty() ? result : Value::of(withBindings(b, std::move(pieces), result.expr));
@@ -121,6 +132,8 @@ Value ExpressionReader::member(const Syntax& e, const Value& object) {
     return {.kind = Kind::Builtin,
             .text = context_.syntaxArena.copy(std::string_view(fmt::format("{}.{}", object.text, e.text)))};
   case Kind::Namespace:
+    if (object.syntax != nullptr)
+      return read_.names.lookUpInModule(*object.syntax, e);
     if (e.text == "pi" || e.text == "e" || e.text == "inf") {
       const double finite = e.text == "pi" ? std::numbers::pi : std::numbers::e;
       return {.kind = Kind::Float, .real = e.text == "inf" ? HUGE_VAL : finite};
@@ -129,9 +142,9 @@ Value ExpressionReader::member(const Syntax& e, const Value& object) {
       return e.text == "script" ? object : Value{.kind = Kind::Builtin};
     fail(e.location, "'{}.{}' is Python code, which tirc does not run", object.text, e.text);
   case Kind::Module:
-    if (const auto global = context_.script.globals.find(e.text);
-        global != context_.script.globals.end() && !read_.calls.isFunction(e.text))
-      if (const Syntax* helper = global->second.back().second; helper != nullptr && helper->is(SyntaxKind::Def))
+    if (const auto& globals = context_.script.fileOf(e.location).globals;
+        globals.contains(e.text) && !read_.calls.isFunction(e.text))
+      if (const Syntax* helper = globals.at(e.text).back().second; helper != nullptr && helper->is(SyntaxKind::Def))
         return {.kind = Kind::Macro, .syntax = helper};
     return {.kind = Kind::Function, .text = e.text};
   case Kind::Buffer: return read_.accesses.bufferAttribute(object, e);
@@ -140,6 +153,8 @@ Value ExpressionReader::member(const Syntax& e, const Value& object) {
       return {.kind = Kind::String, .text = b.save(object.expr->type.name())};
     if (object.is(Kind::Expression) && object.expr->op == Op::Load && e.text == "source")
       return Value::of(object.expr->buffer);
+    if (object.is(Kind::Expression) && object.isNumber() && VectorReader::isSwizzle(e.text))
+      return read_.vectors.swizzle(e, object);
     object.mismatch(fmt::format("something with an attribute '{}'", e.text));
   }
 }
@@ -162,10 +177,9 @@ Value ExpressionReader::subscript(const Syntax& e) {
   }
   if (object.is(Kind::Buffer))
     return read_.accesses.element(e, object);
-  if (!object.is(Kind::Expression) || !object.expr->type.isVector())
+  if (!object.isVector())
     object.mismatch("a buffer");
-  const size_t lane = wrappedIndex(evaluate(e[1]), object.expr->type.lanes);
-  return Value::of(b.lane(object.expr, static_cast<int>(lane)));
+  return read_.vectors.subscript(e, object);
 }
 
 Value ExpressionReader::call(const Syntax& e) {

@@ -11,6 +11,8 @@ public:
   ExpressionReader(ReadingContext& context, const Readers& readers) : Reader(context, readers) {}
 
   Value expression(const Syntax& e);
+  /// A Python operator, on numbers or on matrices.
+  Value binary(std::string_view symbol, const Value& left, const Value& right, Location where);
   /// A shape, or one extent. A quoted extent may introduce a size.
   std::vector<Expr> extents(const Syntax& syntax);
   Value rangeOf(const Value& start, const Value& stop);

@@ -126,6 +126,8 @@ Value HelperReader::callHelper(const Value& helper, const Arguments& args, bool 
   HelperCall call{definition.text, code_.place.isInLoop};
   const auto read = [&] {
     const Setting current(helper_, &call);
+    const bool hasOwnAlias = definition.location.file != 0 && definition[0].rootName() != definition[0].headName();
+    const Setting alias(context_.tirAlias, hasOwnAlias ? definition[0].rootName() : context_.tirAlias);
     const Setting assignments(
         context_.assignments,
         &std::as_const(helperAssignments_.try_emplace(&definition, definition, true).first->second));
@@ -221,7 +223,7 @@ void HelperReader::defineHelperNames(const Syntax& definition, std::vector<Value
       if (given->op == Op::Load)
         passedLoads_[leaf.expr] = given;
     });
-    if (context_.assignments->reassigned.contains(&parameter)) {
+    if (context_.assignments->isVariable(parameter, arguments[i].isVector())) {
       names_.define(parameter.text, {});
       read_.bindings.assignName(parameter, std::move(arguments[i]), std::nullopt);
     } else {

@@ -2,6 +2,7 @@
 
 #include "Parse/Tir/Readers/ExpressionReader.h"
 #include "Parse/Tir/Readers/HelperReader.h"
+#include "Parse/Tir/Readers/VectorReader.h"
 #include "Parse/Tir/Shapes.h"
 #include "Support/Limits.h"
 
@@ -27,6 +28,18 @@ Value IntrinsicReader::conversion(std::string_view name, const Arguments& args) 
     fail(args.location, "cannot reinterpret {} as {}: they must be numbers of one size", bits->type.name(),
          type.name());
   return Value::of(b.reinterpret(type, bits));
+}
+
+Value IntrinsicReader::toInteger(std::string_view /*name*/, const Arguments& args) {
+  args.allow(1);
+  const Value value = evaluate(args.at(0, "value"));
+  if (value.is(Kind::Float) && !(std::abs(value.real) < 0x1p63))
+    fail(value.location, "{} does not fit an integer", value.real);
+  if (value.isLiteral() && !value.is(Kind::HugeInt))
+    return {.kind = Kind::Int, .integer = value.is(Kind::Float) ? static_cast<int64_t>(value.real) : value.integer};
+  if (!value.isNumber())
+    value.mismatch("a number");
+  return value.isLiteral() ? value : Value::of(typer_.construct(value, value.expr->type.bits == 64 ? kInt64 : kInt32));
 }
 
 Value IntrinsicReader::typeLimit(std::string_view name, const Arguments& args) {
@@ -124,8 +137,10 @@ Value IntrinsicReader::helperValue(std::string_view name, const Arguments& args)
   if (name == "len") {
     if (value.is(Kind::Buffer) && !shapeOf(value).empty())
       return Value::of(shapeOf(value)[0]);
+    if (value.isVector())
+      return {.kind = Kind::Int, .integer = value.expr->type.lanes};
     if (!value.is(Kind::List))
-      value.mismatch("a list or a buffer");
+      value.mismatch("a list, a vector or a buffer");
     return {.kind = Kind::Int, .integer = std::ssize(value.items)};
   }
   if (name == "address_of") {
@@ -149,8 +164,21 @@ Value IntrinsicReader::helperValue(std::string_view name, const Arguments& args)
 Value IntrinsicReader::construct(DataType type, const Arguments& args) {
   if (args.positional.empty() || type.isHandle())
     return Value::of(sizes_.declare(takeName("v"), type));
-  args.allow(1);
-  return Value::of(typer_.construct(evaluate(*args.positional[0]), type));
+  args.allow(type.lanes);
+  const std::vector<Value> parts =
+      type.isVector() ? evaluateAll(args.positional) : std::vector{evaluate(*args.positional[0])};
+  if (parts.size() == 1 && !parts[0].is(Kind::List))
+    return Value::of(typer_.construct(parts[0], type));
+  if (!type.isVector())
+    parts[0].mismatch("a value");
+  std::vector<Value> converted;
+  for (const Value& part : parts)
+    forEachLeaf(part,
+                [&](const Value& leaf) { converted.push_back(Value::of(typer_.construct(leaf, type.element()))); });
+  const Value lanes = read_.vectors.joined(converted, args.location);
+  if (lanes.expr->type != type)
+    fail(args.location, "{} has {} lanes, but is given {}", type.name(), type.lanes, lanes.expr->type.lanes);
+  return lanes;
 }
 
 } // namespace tirc

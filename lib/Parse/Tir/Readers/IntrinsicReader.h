@@ -13,6 +13,8 @@ public:
   /// `T.int32(x)`, or `T.int32()`, which declares a size.
   Value construct(DataType type, const Arguments& args);
   Value conversion(std::string_view name, const Arguments& args);
+  /// Python's `int`.
+  Value toInteger(std::string_view name, const Arguments& args);
   Value typeLimit(std::string_view name, const Arguments& args);
   Value vector(std::string_view name, const Arguments& args);
   Value declareSize(std::string_view name, const Arguments& args);

@@ -24,7 +24,9 @@ Value LoopReader::openLoop(std::string_view name, Value range, Expr step, LoopIn
   const Expr var = value == counter ? counter : code_.defineLet(name, value);
   loopRanges_[var] = std::move(range);
   code_.place.isInLoop = loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled;
-  if (loop.kind == LoopKind::Thread) {
+  const bool isThread = loop.kind == LoopKind::Thread;
+  code_.place.loops.push_back({isThread ? kAxisNames[indexOf(loop.axis)] : name, var, isThread});
+  if (isThread) {
     code_.noteThreadAxes(var, maskOf(loop.axis));
     code_.place.isInThread = code_.place.isInThread || isThreadAxis(loop.axis);
   }

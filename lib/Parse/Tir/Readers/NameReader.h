@@ -1,7 +1,7 @@
 #pragma once
 
-// Finds what a name means: a local, a module-level constant, a function, a namespace, or a size that a shape
-// introduces.
+// Finds what a name means: a local, a module-level or imported constant, a function, a namespace, or a size that a
+// shape introduces.
 
 #include "Parse/Tir/Readers/Reader.h"
 
@@ -18,6 +18,8 @@ public:
   using GlobalValues = std::unordered_map<const Syntax*, Value>;
 
   Value lookUp(const Syntax& name);
+  /// `lighting.lambert`, for the syntax of an imported module.
+  Value lookUpInModule(const Syntax& module, const Syntax& attribute);
   /// Notes that only one arm of the `if` at `where` gave the name a value, to say so if it is then used.
   void notePartlyAssigned(std::string_view name, Location where) { partlyAssigned_[name] = where; }
 
@@ -34,6 +36,9 @@ public:
 
 private:
   std::optional<Value> lookUpGlobal(const Syntax& name);
+  Value globalValue(const Syntax& name, const Syntax& definition);
+  /// What using a name that has this value comes to.
+  Value resolved(const Value& value, const Syntax& name);
 
   GlobalValues globalValues_;
   std::unordered_map<std::string_view, Location> partlyAssigned_;

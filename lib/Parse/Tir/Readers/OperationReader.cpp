@@ -101,6 +101,8 @@ Value OperationReader::operation(std::string_view name, std::span<const Value> o
     return operation(name, std::array{operation(name, operands.first(operands.size() - 1), where), operands.back()},
                      where);
   requireOperands(name, operands.size(), static_cast<size_t>(infoOf(op).operands), where);
+  if (op == Op::SubgroupBallot)
+    fail(where, "call T.subgroup_ballot by its own name");
   if (familyOf(op) == OpFamily::Collective)
     return read_.collectives.collective(op, operands, where);
   if (familyOf(op) == OpFamily::Matrix)

@@ -27,7 +27,10 @@ class LoopReader;
 class MatrixReader;
 class NameReader;
 class OperationReader;
+class PrintReader;
+class ShaderReader;
 class StatementReader;
+class VectorReader;
 
 struct Readers {
   AccessReader& accesses;
@@ -46,7 +49,10 @@ struct Readers {
   MatrixReader& matrices;
   NameReader& names;
   OperationReader& operations;
+  PrintReader& prints;
+  ShaderReader& shaders;
   StatementReader& statements;
+  VectorReader& vectors;
 };
 
 /// Helpers and module-level constants are read again at each use, so these bound the work that a short source can ask

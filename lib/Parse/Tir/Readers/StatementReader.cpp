@@ -6,6 +6,7 @@
 #include "Parse/Tir/Readers/ExpressionReader.h"
 #include "Parse/Tir/Readers/HelperReader.h"
 #include "Parse/Tir/Readers/LoopReader.h"
+#include "Parse/Tir/Readers/PrintReader.h"
 
 namespace tirc {
 namespace {
@@ -77,6 +78,7 @@ void StatementReader::statement(const Syntax& s) {
   case SyntaxKind::Return:
     return read_.helpers.isInHelper() && s.text == "return" ? read_.helpers.returnFromHelper(s) : returnFromFunction(s);
   case SyntaxKind::Assert: return assertion(s[0], s.parts[1]);
+  case SyntaxKind::Print: return read_.prints.print(s[0]);
   case SyntaxKind::Break:
   case SyntaxKind::Continue:
     if (!code_.place.isInLoop && !(s.text.ends_with("_loop") && read_.helpers.wasCalledInLoop()))

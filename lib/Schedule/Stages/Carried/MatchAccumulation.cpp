@@ -23,7 +23,8 @@ constexpr size_t kMostVariables = 24;
 /// In nodes. A step is copied several times.
 constexpr uint32_t kLargestMatchedStep = 4096;
 /// A failed assertion ends its thread, which others would wait for. The rest hide what they touch.
-constexpr uint32_t kBarsAccumulation = kHasAssert | kHasCall | kHasTile | kHasMatrix | kHasCollective | kHasAddress;
+constexpr uint32_t kBarsAccumulation =
+    kHasAssert | kHasPrint | kHasCall | kHasTile | kHasMatrix | kHasCollective | kHasAddress;
 
 class AccumulationMatcher {
 public:
