@@ -1,0 +1,6 @@
+"""The names for a module of several functions."""
+
+from . import _constructs, _script
+
+ir_module = _script.decorator("I.ir_module", "Marks a class whose functions `tirc.compile` makes into one program.")
+__getattr__ = _constructs.constructs_of("I")
