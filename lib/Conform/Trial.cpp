@@ -22,13 +22,14 @@ Bindings copyOf(Bindings bindings) {
   return bindings;
 }
 
-/// A case that compiles only with 64-bit features that the target lacks is unsupported; any other refusal is a failure.
+/// A case that compiles only with 64-bit or subgroup features that the target lacks is unsupported; any other refusal
+/// is a failure.
 Program compileFor(const Module& module, const Target& target) {
   try {
     return compile(module, {.target = target, .threads = 1});
   } catch (const Error& error) {
     Target richer = target;
-    for (const Feature feature : {Feature::Int64, Feature::Float64, Feature::Int64Atomics})
+    for (const Feature feature : {Feature::Int64, Feature::Float64, Feature::Int64Atomics, Feature::SubgroupArithmetic})
       richer.features.set(feature);
     if (richer.features == target.features)
       throw;

@@ -3,6 +3,7 @@
 
 #include "Schedule/Stages/Extract.h"
 
+#include "Schedule/Independence/Obstacles.h"
 #include "Schedule/Stages/Carried/MatchAccumulation.h"
 #include "Schedule/Stages/Dependence.h"
 
@@ -196,6 +197,30 @@ std::vector<Stage> distribute(ExtractionContext& context, const Dims& loops, Stm
   return stages;
 }
 
+/// Whether each point should keep all its statements, as a pixel's do: short loops, and then stores to several
+/// channels, or several more updates of what the loops gathered. Fusion leaves each such store a kernel of its own, and
+/// with points enough to fill a device, spreading the loops across threads would gain less than those passes over
+/// memory cost.
+bool isBestKeptWhole(const Dims& loops, Stmt body) {
+  if (pointCount(loops) < kSymbolicExtent || pointsIn(body) > kWorthALaunch)
+    return false;
+  const Stmts statements = statementsOf(body);
+  const auto firstLoop = std::ranges::find_if(statements, [](Stmt s) { return s->has(kHasLoop); });
+  VarSet gathered;
+  VarMap<Exprs> stored;
+  int updates = 0;
+  for (const Stmt s : Stmts(firstLoop, statements.end())) {
+    if (s->kind != StmtKind::Store) {
+      gathered.merge(Footprint(s).writes);
+      continue;
+    }
+    if (!equal(stored.try_emplace(s->buffer->data, s->indices()).first->second, s->indices()))
+      return true;
+    updates += gathered.contains(s->buffer->data) ? 1 : 0;
+  }
+  return updates > 1;
+}
+
 /// Whether an inner loop's extent may be worked out ahead of the nest, even if the outer loops are empty.
 bool isKnownAhead(ExtractionContext& context, Expr extent) {
   bool isKnown = !extent->has(kIsStateful);
@@ -243,7 +268,7 @@ Extraction extract(ExtractionContext& context, Stmt nest, int depth) {
     // One stage that keeps its row's other statements is cheaper than several that pass values through memory.
     std::optional<Stage> whole = matchAccumulationInRow(context, stage.location, loops, body);
     if (body->has(kHasLoop) && body->kind == StmtKind::Seq && !body->has(kHasEffect | kHasVector) &&
-        depth < kDeepestDistribution)
+        depth < kDeepestDistribution && !isBestKeptWhole(loops, body))
       if (std::vector<Stage> stages = distribute(context, loops, body, !whole, depth); !stages.empty())
         return {std::move(stages)};
     if (whole)

@@ -106,21 +106,19 @@ private:
     return places;
   }
 
-  /// A lane that reads no more of its own buffer than the scalar that it updates is stored as it is computed, which is
-  /// the form that the scheduler knows an update by.
+  /// The scheduler knows an update by a store whose value names the element itself. So only what else a lane reads is
+  /// computed ahead of the stores.
   void storeLanes(Stmt store) override {
-    const bool hasSteadyPlaces = std::ranges::none_of(store->indices(), [](Expr index) {
-      const bool mayRepeat =
-          index->type.isVector() && (index->op != Op::Ramp || constantOf(index->args[1]).value_or(0) == 0);
-      return mayRepeat || index->has(kIsStateful);
-    });
-    if (!hasSteadyPlaces || store->has(kHasEffect | kHasCollective))
+    const Expr last = store->indices().empty() ? b.integer(0) : store->indices().back();
+    const bool mayRepeat =
+        last->type.isVector() && (last->op != Op::Ramp || constantOf(last->args[1]).value_or(0) == 0);
+    if (mayRepeat || store->has(kHasEffect | kHasCollective))
       return LaneSplitter::storeLanes(store);
+    store = withSteadyIndices(store);
     Lanes values = lanesOf(store->value());
     const std::vector<Place> places = placesOf(store->buffer, store->indices());
     for (size_t lane = 1; lane < places.size(); ++lane)
-      if (mayReadOtherLanes(values[lane], places, places[lane]))
-        values[lane] = bind(values[lane]);
+      values[lane] = withOtherLanesRead(values[lane], places, b.load(places[lane].buffer, places[lane].indices));
     for (size_t lane = 0; lane < places.size(); ++lane) {
       const Place& place = places[lane];
       const bool isUnchanged = place.indices.empty() && equal(values[lane], b.load(place.buffer, {}));
@@ -129,18 +127,43 @@ private:
     }
   }
 
+  /// Names each index that reads memory, in the value too.
+  Stmt withSteadyIndices(Stmt store) {
+    for (size_t i = 0; i < store->indices().size(); ++i) {
+      const Expr index = store->exprs[i]->op == Op::Ramp ? store->exprs[i]->args[0] : store->exprs[i];
+      if (!index->has(kIsStateful))
+        continue;
+      const Expr name = bind(rewrite(index), "index");
+      store = mapExprs(b, store, [&](Expr e) { return equal(e, index) ? name : e; }, kIsStateful);
+    }
+    return store;
+  }
+
+  /// Computes now the parts of `value` that a store to another of `places` may change.
+  Expr withOtherLanesRead(Expr value, std::span<const Place> places, Expr own) {
+    bool readsOwn = false;
+    bool readsOthers = false;
+    const auto note = [&](Expr e) {
+      readsOwn |= equal(e, own);
+      readsOthers |= e->op == Op::Load && !equal(e, own) && mayHoldAny(e->buffer, places);
+    };
+    forEachExpr(value, note, kHasLoad);
+    if (!readsOthers)
+      return value;
+    if (!readsOwn || value->op == Op::Load || isGuardedOperand(value, 1))
+      return bind(value);
+    std::vector<Expr> operands;
+    for (const Expr operand : value->args)
+      operands.push_back(withOtherLanesRead(operand, places, own));
+    return b.withArgs(value, operands);
+  }
+
   /// Two parameters may be one tensor, so any global buffer may be the one that is stored to.
-  static bool mayReadOtherLanes(Expr value, std::span<const Place> places, const Place& own) {
-    bool mayRead = false;
-    forEachAccess(value, [&](const Access& access) {
-      const auto mayOverlap = [&](const Place& place) {
-        return place.buffer->data == access.buffer->data ||
-               (place.buffer->scope == Scope::Global && access.buffer->scope == Scope::Global);
-      };
-      const bool isOwn = access.buffer == own.buffer && equal(access.indices, own.indices);
-      mayRead |= !isOwn && std::ranges::any_of(places, mayOverlap);
+  static bool mayHoldAny(const Buffer* buffer, std::span<const Place> places) {
+    return std::ranges::any_of(places, [&](const Place& place) {
+      return place.buffer->data == buffer->data ||
+             (place.buffer->scope == Scope::Global && buffer->scope == Scope::Global);
     });
-    return mayRead;
   }
 
   VarSet usedAsPointers_;

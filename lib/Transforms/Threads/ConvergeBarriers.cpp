@@ -71,8 +71,10 @@ private:
     return value->isSpeculatable() ? value : b.ifThenElse(active, value, otherwise);
   }
 
-  /// A subgroup operation is evaluated by all; only its operands are guarded.
+  /// A shuffle or a prefix sum is evaluated by all; only its operands are guarded.
   Expr guardedValue(Expr value, Expr active) {
+    if (value->op == Op::SubgroupInclusiveAdd || value->op == Op::SubgroupExclusiveAdd)
+      return b.withArgs(value, {b.ifThenElse(active, value->args[0], b.integer(0, value->type))});
     if (value->op != Op::SubgroupShuffle)
       return guarded(value, active, b.integer(0, value->type));
     return b.withArgs(value, {guardedValue(value->args[0], active), guardedValue(value->args[1], active)});

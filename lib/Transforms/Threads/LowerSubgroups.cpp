@@ -44,25 +44,20 @@ private:
         b.load(lanes, {b.add(b.mul(b.floorDiv(thread_, size_), size_), b.floorMod(b.cast(kInt32, lane), size_))}));
   }
 
-  /// Only the active threads run this, so the first of them does the work of those that are idle.
+  /// Every thread runs this. Each step adds the sum that ends twice as far back as the last step's did.
   Expr prefixSum(Expr value, bool isInclusive) {
-    const Expr own = bind(value);
-    const Expr zero = b.integer(0, own->type);
-    const Buffer* sums = b.newBuffer("sums", own->type, Scope::Shared, {b.integer(threads_)});
-    const Expr isFirst = bind(b.eq(b.apply(Op::SubgroupMin, {thread_}), thread_), "is_first");
-    const Expr cleared = b.var("lane", kInt32);
-    emit(b.alloc(sums));
-    emit(b.ifThen(isFirst, b.forLoop(cleared, sums->shape[0], b.store(sums, {cleared}, zero))));
-    emit(b.store(sums, {thread_}, own));
-
-    const Expr lane = b.var("lane", kInt32);
-    const Expr before = b.var("before", own->type);
-    const Buffer* total = b.newVariable("total", own->type);
-    const Stmt step = b.seq({b.let(before, b.select(b.isZero(b.floorMod(lane, size_)), zero, b.load(total, {}))),
-                             b.store(total, {}, b.add(before, b.load(sums, {lane}))),
-                             b.store(sums, {lane}, isInclusive ? b.load(total, {}) : before)});
-    emit(b.ifThen(isFirst, b.seq({declareVariable(b, total, zero), b.forLoop(lane, sums->shape[0], step)})));
-    return bind(b.load(sums, {thread_}));
+    const Expr zero = b.integer(0, value->type);
+    const int64_t reach = std::min(size_, threads_);
+    // The sums start this far in, so that no load needs a guard.
+    const Expr own = b.add(thread_, reach);
+    const Buffer* sums = b.newBuffer("sums", value->type, Scope::Shared, {b.integer(reach + threads_)});
+    const auto sumAt = [&](int64_t distance) {
+      return b.select(b.lt(b.floorMod(thread_, size_), distance), zero, b.load(sums, {b.sub(own, distance)}));
+    };
+    emit(b.seq({b.alloc(sums), b.store(sums, {own}, value)}));
+    for (int64_t distance = 1; distance < reach; distance *= 2)
+      emit(b.store(sums, {own}, b.add(sumAt(distance), b.load(sums, {own}))));
+    return bind(isInclusive ? b.load(sums, {own}) : sumAt(1));
   }
 
   Expr visit(Expr e) override {
