@@ -24,6 +24,9 @@ struct ParameterInfo {
   bool isRead = false;
   /// It was compiled as a tensor that is the same in every call, so `Tensor::asConstant` may save work on it.
   bool isWeight = false;
+  /// For each axis of `shape`, the name of the size or the scalar that is its extent. Empty for a constant, and for a
+  /// formula such as `n + 1`.
+  std::vector<std::string> extentNames;
 };
 
 /// A function that can be called: its name, and what it takes.
@@ -41,6 +44,9 @@ public:
   [[nodiscard]] size_t positionOf(std::string_view name) const;
   /// The same, but where an input has the name of a result, that of the result.
   [[nodiscard]] size_t outputPositionOf(std::string_view name) const;
+  /// Whether one tensor may be passed for the parameters at both positions, as an elementwise function's input and
+  /// output may. Their types and shapes must allow it too.
+  [[nodiscard]] bool mayShareTensor(size_t first, size_t second) const;
 
 private:
   friend struct Pimpl;

@@ -40,12 +40,21 @@ public:
   /// it is a weight, `Executable::bind` transposes or packs it once for all the calls that are given it or its copies.
   [[nodiscard]] Tensor asConstant() const;
 
+  /// A view of the rows from `begin` up to `end` of the first axis. A view shares the memory and keeps it alive, and is
+  /// read-only or constant if this tensor is.
+  [[nodiscard]] Tensor slice(int64_t begin, int64_t end) const;
+  /// A view of all the elements in another shape. One extent may be -1, for what the others leave.
+  [[nodiscard]] Tensor reshape(std::vector<int64_t> shape) const;
+
   [[nodiscard]] DataType type() const;
   [[nodiscard]] const std::vector<int64_t>& shape() const;
   [[nodiscard]] size_t byteCount() const;
   /// Each takes the whole tensor's bytes, and first waits for the calls that tirc has submitted on it.
   void write(std::span<const std::byte> from) const;
   void read(std::span<std::byte> to) const;
+  /// The same for some of its bytes, from `offset` on.
+  void writeAt(size_t offset, std::span<const std::byte> from) const;
+  void readAt(size_t offset, std::span<std::byte> to) const;
   /// The bytes of a tensor on the host, with no copy. Empty for one on a Vulkan device.
   [[nodiscard]] std::span<const std::byte> hostBytes() const;
   /// Nested brackets as NumPy prints them, with the middle of a long array left out.
@@ -102,6 +111,11 @@ public:
   /// From now on, takes its temporaries from the same memory as `other`, and as the calls that share with that one.
   /// They must be on one device. Their runs then take turns.
   void shareTemporaries(const Call& other) const;
+  /// How much memory `placeTemporaries` needs, for the arguments as they are now. It allocates nothing.
+  [[nodiscard]] size_t temporaryBytes() const;
+  /// From now on, keeps its temporaries in `memory`: a tensor of any type on the call's device, which starts at a
+  /// multiple of 16 bytes. The memory is the call's only while it runs. A run that needs more is refused.
+  void placeTemporaries(const Tensor& memory) const;
 
   /// The tensor at a parameter's position, which may be one that was allocated. Ask again after a `set` that changes
   /// its shape, and after each run for a result whose shape depends on data. A call does not keep a constant that it

@@ -50,6 +50,10 @@ TIRC_API Device adoptDevice(const VulkanHost& host, const DeviceOptions& options
 TIRC_API Tensor wrapBuffer(const Device& device, VkBuffer buffer, VkDeviceSize offset, DataType type,
                            std::vector<int64_t> shape);
 
+/// The range that holds a tensor on a Vulkan device. A buffer of tirc's own lasts as long as the tensor, and has
+/// storage, transfer, indirect, vertex and index usage. The engine orders its own commands on it against tirc's.
+TIRC_API VkDescriptorBufferInfo bufferOf(const Tensor& tensor);
+
 /// Records the call, and submits nothing. It changes the bound compute pipeline, descriptor set 0 and push constants.
 /// The engine places barriers before and after, for compute and transfer access, and keeps the Call until the work has
 /// finished. Refuses a call on host tensors, and one whose host code reads or writes its tensors.

@@ -22,6 +22,7 @@ typedef struct tirc_error tirc_error;
 typedef struct tirc_bytes tirc_bytes;
 typedef struct tirc_target tirc_target;
 typedef struct tirc_program tirc_program;
+typedef struct tirc_entry tirc_entry;
 typedef struct tirc_compiler tirc_compiler;
 typedef struct tirc_module tirc_module;
 typedef struct tirc_pass_event tirc_pass_event;
@@ -64,7 +65,44 @@ TIRC_API tirc_error* tirc_program_plan(const tirc_program* program, tirc_bytes**
 /* For tirc_call_tensor: the position of a result or another parameter of an entry. */
 TIRC_API tirc_error* tirc_program_output_position(const tirc_program* program, const char* entry, const char* name,
                                                   size_t* position);
+TIRC_API size_t tirc_program_entry_count(const tirc_program* program);
+/* NULL past the last. It lasts as long as the handle. */
+TIRC_API const char* tirc_program_entry_name(const tirc_program* program, size_t index);
+/* With no name, the only entry, or else "main". */
+TIRC_API tirc_error* tirc_program_entry(const tirc_program* program, const char* name, tirc_entry** entry);
 TIRC_API void tirc_program_release(tirc_program* program);
+
+typedef struct {
+  const char* type; /* Such as "float32". */
+  const int64_t* extents;
+  size_t rank;
+} tirc_shape;
+
+/* A parameter or a symbolic size, as in ParameterInfo. A later release may add fields at its end. */
+typedef struct {
+  const char* name;
+  /* Its type is empty for a pointer that takes any. A symbolic extent is -1. */
+  tirc_shape shape;
+  /* For each axis, the name of the size or the scalar that is its extent, or else "". */
+  const char* const* extent_names;
+  /* False for a scalar, for a pointer that takes any shape, and for a result whose shape depends on data. */
+  bool has_shape;
+  bool is_tensor;
+  bool is_read;
+  bool is_written;
+  bool is_result;
+  bool is_weight;
+} tirc_parameter;
+
+/* A tirc_entry stands for an EntryPoint. What these give lasts as long as the handle. */
+TIRC_API const char* tirc_entry_name(const tirc_entry* entry);
+TIRC_API size_t tirc_entry_parameter_count(const tirc_entry* entry);
+TIRC_API size_t tirc_entry_size_count(const tirc_entry* entry);
+/* By its position among a call's arguments: the parameters, and then the sizes. NULL past the last. */
+TIRC_API const tirc_parameter* tirc_entry_parameter(const tirc_entry* entry, size_t position);
+TIRC_API tirc_error* tirc_entry_position(const tirc_entry* entry, const char* name, size_t* position);
+TIRC_API bool tirc_entry_may_share_tensor(const tirc_entry* entry, size_t first, size_t second);
+TIRC_API void tirc_entry_release(tirc_entry* entry);
 
 /* ---- In tirc::compiler ---- */
 
@@ -148,12 +186,6 @@ TIRC_API const char* tirc_device_fallback_reason(const tirc_device* device);
 TIRC_API bool tirc_device_is_cpu(const tirc_device* device);
 TIRC_API void tirc_device_release(tirc_device* device);
 
-typedef struct {
-  const char* type; /* Such as "float32". */
-  const int64_t* extents;
-  size_t rank;
-} tirc_shape;
-
 TIRC_API tirc_error* tirc_tensor_allocate(const tirc_device* device, tirc_shape shape, tirc_tensor** tensor);
 TIRC_API tirc_error* tirc_tensor_on_host(tirc_shape shape, void* data, tirc_tensor** tensor);
 TIRC_API tirc_error* tirc_tensor_from_dlpack(struct DLManagedTensor* managed, tirc_tensor** tensor);
@@ -165,6 +197,13 @@ TIRC_API tirc_error* tirc_tensor_to_dlpack_versioned(const tirc_tensor* tensor,
 TIRC_API tirc_shape tirc_tensor_shape(const tirc_tensor* tensor);
 TIRC_API tirc_error* tirc_tensor_write(const tirc_tensor* tensor, const void* from, size_t size);
 TIRC_API tirc_error* tirc_tensor_read(const tirc_tensor* tensor, void* to, size_t size);
+/* Some of its bytes, from `offset` on. */
+TIRC_API tirc_error* tirc_tensor_write_at(const tirc_tensor* tensor, size_t offset, const void* from, size_t size);
+TIRC_API tirc_error* tirc_tensor_read_at(const tirc_tensor* tensor, size_t offset, void* to, size_t size);
+/* Views over the same memory: some rows of the first axis, or another shape, in which one extent may be -1. */
+TIRC_API tirc_error* tirc_tensor_slice(const tirc_tensor* tensor, int64_t begin, int64_t end, tirc_tensor** view);
+TIRC_API tirc_error* tirc_tensor_reshape(const tirc_tensor* tensor, const int64_t* extents, size_t rank,
+                                         tirc_tensor** view);
 /* NULL for a tensor on a Vulkan device. It lasts as long as the handle. */
 TIRC_API const void* tirc_tensor_host_data(const tirc_tensor* tensor);
 TIRC_API tirc_error* tirc_tensor_upload(const tirc_device* device, const tirc_tensor* tensor, tirc_tensor** copy);
@@ -200,6 +239,8 @@ TIRC_API tirc_error* tirc_call_bind(const tirc_executable* executable, const cha
                                     size_t count, bool is_timed, tirc_call** call);
 TIRC_API tirc_error* tirc_call_set(tirc_call* call, size_t position, tirc_value value);
 TIRC_API tirc_error* tirc_call_share_temporaries(tirc_call* call, const tirc_call* other);
+TIRC_API tirc_error* tirc_call_temporary_bytes(const tirc_call* call, size_t* size);
+TIRC_API tirc_error* tirc_call_place_temporaries(tirc_call* call, const tirc_tensor* memory);
 /* The call is its own handle to wait on. `result` may be NULL. */
 TIRC_API tirc_error* tirc_call_start(tirc_call* call);
 TIRC_API tirc_error* tirc_call_wait(tirc_call* call, tirc_value* result);
@@ -262,6 +303,8 @@ TIRC_API tirc_error* tirc_device_adopt(const tirc_vulkan_host* host, const tirc_
                                        tirc_device** device);
 TIRC_API tirc_error* tirc_tensor_wrap_buffer(const tirc_device* device, VkBuffer buffer, VkDeviceSize offset,
                                              tirc_shape shape, tirc_tensor** tensor);
+/* The buffer, the offset and the size in bytes. */
+TIRC_API tirc_error* tirc_tensor_buffer(const tirc_tensor* tensor, VkDescriptorBufferInfo* range);
 TIRC_API tirc_error* tirc_call_record(const tirc_call* call, VkCommandBuffer commands);
 
 #endif

@@ -130,6 +130,23 @@ Plan compileForCpu(const Module& chosen, CompileOptions options, ConstantPool& c
   return plan;
 }
 
+/// The two are scheduled apart, but a call must be allowed on every device or on none.
+void keepCommonOverwrites(Plan& plan, Plan& cpuPlan) {
+  for (Entry& entry : plan.entries) {
+    const auto twin = std::ranges::find_if(cpuPlan.entries, [&](const Entry& each) {
+      return !each.isInternal && each.signature.name == entry.signature.name;
+    });
+    if (entry.isInternal || twin == cpuPlan.entries.end() || !entry.signature.noAlias || !twin->signature.noAlias)
+      continue;
+    for (size_t i = 0; i < entry.signature.parameters.size(); ++i) {
+      std::vector<uint32_t>& own = entry.signature.parameters[i].mayOverwrite;
+      std::vector<uint32_t>& theirs = twin->signature.parameters[i].mayOverwrite;
+      std::erase_if(own, [&](uint32_t input) { return std::ranges::count(theirs, input) == 0; });
+      theirs = own;
+    }
+  }
+}
+
 } // namespace
 
 Module runPasses(const Module& module, std::span<const Pass* const> passes, const CompileOptions& options,
@@ -277,6 +294,7 @@ Program compile(const Module& source, const CompileOptions& options) {
           options.remark(error.location, fmt::format("the program has no CPU code: {}", error.what()));
       }
     }
+    keepCommonOverwrites(program.plan, program.cpuPlan);
     program.constants = std::move(constants.bytes);
     return program;
   });

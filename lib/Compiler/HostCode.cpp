@@ -23,7 +23,8 @@ public:
 
   Signature signature(const Function& function, const std::vector<PointerUse>& uses) {
     Signature result{.name = function.globalSymbol.empty() ? function.name : function.globalSymbol,
-                     .noAlias = function.noAlias};
+                     .noAlias = function.noAlias,
+                     .isMarkedNoAlias = function.noAlias && !function.isGraph};
     where_ = function.location;
     for (size_t i = 0; i < function.parameters.size(); ++i)
       result.parameters.push_back(describe(function.parameters[i], uses[i]));
@@ -221,6 +222,8 @@ std::vector<Entry> translateHostCode(const Module& source, const Module& lowered
     entry.body = translator.translate(function.body, numbers, constants);
     translator.countSlots(entry.signature);
     entry.signature.noAlias = function.noAlias;
+    for (size_t i = 0; i < function.parameters.size() && function.noAlias; ++i)
+      entry.signature.parameters[i].mayOverwrite = function.parameters[i].mayOverwrite;
     entry.external = function.external;
     entry.isForHost = function.external.empty() && !function.isPreparation &&
                       (called.contains(function.name) ||

@@ -176,10 +176,9 @@ private:
 
   void checkAliasing() const {
     for (size_t i = 0; i < bound_.tensors.size() && signature_.noAlias; ++i)
-      if (signature_.parameters[i].isWritten && bound_.tensors[i] &&
-          std::ranges::count(bound_.tensors, bound_.tensors[i]) > 1)
-        fail("argument '{}' is passed twice, but '{}' is marked noalias", signature_.parameters[i].name,
-             signature_.name);
+      for (size_t j = 0; j < bound_.tensors.size() && signature_.parameters[i].isWritten; ++j)
+        if (j != i && bound_.tensors[i] && bound_.tensors[j] == bound_.tensors[i])
+          checkSharedTensor(signature_, i, j);
   }
 
   const Signature& signature_;
@@ -188,6 +187,32 @@ private:
 };
 
 } // namespace
+
+bool mayShareTensor(const Signature& signature, size_t first, size_t second) {
+  const EntryParameter& one = signature.parameters[first];
+  const EntryParameter& other = signature.parameters[second];
+  if (!one.isTensor || !other.isTensor)
+    return false;
+  if (!signature.noAlias || (!one.isWritten && !other.isWritten))
+    return true;
+  return std::ranges::count(one.mayOverwrite, second) != 0 || std::ranges::count(other.mayOverwrite, first) != 0;
+}
+
+void checkSharedTensor(const Signature& signature, size_t first, size_t second) {
+  if (mayShareTensor(signature, first, second))
+    return;
+  if (!signature.parameters[first].isWritten)
+    std::swap(first, second);
+  const std::string& output = signature.parameters[first].name;
+  const EntryParameter& other = signature.parameters[second];
+  const std::string what = fmt::format("one tensor is passed twice, as '{}' and '{}'", other.name, output);
+  if (signature.isMarkedNoAlias)
+    fail("{}, but '{}' is marked noalias", what, signature.name);
+  if (other.isWritten)
+    fail("{}, but '{}' writes both", what, signature.name);
+  fail("{}, but '{}' may overwrite an element of '{}' that it has yet to read; give '{}' a tensor of its own", what,
+       signature.name, other.name, output);
+}
 
 BindingsOf<Shaped> bindShapes(const Signature& signature, std::span<const ArgumentOf<Shaped>> arguments,
                               Missing missing, const std::function<std::shared_ptr<Shaped>(const Shaped&)>& allocate) {

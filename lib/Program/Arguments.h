@@ -32,6 +32,11 @@ inline const EntryParameter& parameterAt(const Signature& signature, size_t posi
   return position < count ? signature.parameters[position] : signature.sizes[position - count];
 }
 
+/// Whether one tensor may be passed for the parameters at both positions.
+bool mayShareTensor(const Signature& signature, size_t first, size_t second);
+/// Refuses it if not.
+void checkSharedTensor(const Signature& signature, size_t first, size_t second);
+
 /// Checks types and shapes, and works out the symbolic sizes. `arguments` has one entry for each parameter, and may
 /// have one for each size after those.
 BindingsOf<Shaped> bindShapes(const Signature& signature, std::span<const ArgumentOf<Shaped>> arguments,

@@ -15,6 +15,7 @@ struct tirc_target {
 };
 struct tirc_program {
   tirc::CompiledProgram value;
+  std::vector<std::string> entries = value.entries();
 };
 // NOLINTEND(readability-identifier-naming)
 

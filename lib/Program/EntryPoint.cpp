@@ -1,15 +1,21 @@
 // The public view of a function's signature.
 
-#include "Program/Plan.h"
+#include "Program/Arguments.h"
 #include "Support/Diagnostic.h"
 #include "tirc/Program.h"
 
 #include <algorithm>
+#include <map>
 
 namespace tirc {
 namespace {
 
-std::vector<ParameterInfo> infosOf(const std::vector<EntryParameter>& parameters) {
+std::vector<ParameterInfo> infosOf(const Signature& signature, const std::vector<EntryParameter>& parameters) {
+  std::map<uint64_t, std::string_view> scalarNames;
+  for (const auto* list : {&signature.parameters, &signature.sizes})
+    for (const EntryParameter& scalar : *list)
+      if (!scalar.isTensor)
+        scalarNames[scalar.slot] = scalar.name;
   std::vector<ParameterInfo> infos;
   for (const EntryParameter& parameter : parameters) {
     infos.push_back({.name = parameter.name,
@@ -22,8 +28,11 @@ std::vector<ParameterInfo> infosOf(const std::vector<EntryParameter>& parameters
     if (!parameter.shape)
       continue;
     std::vector<int64_t>& shape = infos.back().shape.emplace();
-    for (const HostExpr& extent : *parameter.shape)
+    for (const HostExpr& extent : *parameter.shape) {
       shape.push_back(extent.op == Op::Const ? static_cast<int64_t>(extent.value) : -1);
+      const HostExpr& uncast = extent.op == Op::Cast ? extent.args[0] : extent;
+      infos.back().extentNames.emplace_back(uncast.op == Op::Var ? scalarNames[uncast.value] : "");
+    }
   }
   return infos;
 }
@@ -39,9 +48,9 @@ std::string_view fullResultName(const Signature& signature, std::string_view nam
 
 const std::string& EntryPoint::name() const { return self_->name; }
 
-std::vector<ParameterInfo> EntryPoint::parameters() const { return infosOf(self_->parameters); }
+std::vector<ParameterInfo> EntryPoint::parameters() const { return infosOf(*self_, self_->parameters); }
 
-std::vector<ParameterInfo> EntryPoint::sizes() const { return infosOf(self_->sizes); }
+std::vector<ParameterInfo> EntryPoint::sizes() const { return infosOf(*self_, self_->sizes); }
 
 size_t EntryPoint::positionOf(std::string_view name) const {
   std::vector<std::string_view> names;
@@ -62,6 +71,10 @@ size_t EntryPoint::outputPositionOf(std::string_view name) const {
     if (self_->parameters[position].isResult && self_->parameters[position].name == resultName)
       return position;
   return positionOf(name);
+}
+
+bool EntryPoint::mayShareTensor(size_t first, size_t second) const {
+  return std::max(first, second) < self_->parameters.size() && tirc::mayShareTensor(*self_, first, second);
 }
 
 } // namespace tirc

@@ -2,6 +2,7 @@
 
 // What the plan's interpreter asks of a device other than the host.
 
+#include "tirc/Error.h"
 #include "tirc/Scalar.h"
 
 #include <array>
@@ -19,6 +20,8 @@ struct DeviceBuffer {
   struct Position {
     uint64_t allocation = 0;
     uint64_t offset = 0;
+
+    bool operator==(const Position&) const = default;
   };
 
   explicit DeviceBuffer(size_t size) : bytes(size) {}
@@ -30,6 +33,10 @@ struct DeviceBuffer {
   virtual void write(std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to) = 0;
   [[nodiscard]] virtual Position position() const = 0;
+  /// `size` of its bytes, from `start` on. The result keeps this alive.
+  [[nodiscard]] virtual std::shared_ptr<DeviceBuffer> view(size_t /*start*/, size_t /*size*/) {
+    throw Error("a part of this tensor cannot be used by itself");
+  }
 
   const size_t bytes;
 };

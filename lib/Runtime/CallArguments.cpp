@@ -11,27 +11,19 @@
 namespace tirc {
 namespace {
 
-DeviceBuffer::Position positionOf(const TensorData& tensor) {
-  return tensor.device ? tensor.device->position()
-                       : DeviceBuffer::Position{0, reinterpret_cast<uintptr_t>(tensor.host.get())};
-}
-
-/// Two tensors over the same memory may be copied apart, or assumed to be apart.
+/// Two tensors that overlap may be copied apart, or assumed to be apart. Those over the very same bytes count as one.
 void refuseOverlaps(const Signature& signature, const BindingsOf<TensorData>& bindings) {
   const auto& tensors = bindings.tensors;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (!tensors[i] || !signature.parameters[i].isWritten)
+    const EntryParameter& written = signature.parameters[i];
+    if (!tensors[i] || !written.isWritten)
       continue;
-    const auto [allocation, start] = positionOf(*tensors[i]);
     for (size_t j = 0; j < tensors.size(); ++j) {
-      if (!tensors[j] || tensors[j] == tensors[i] || tensors[j]->isDropped())
+      if (j == i || !tensors[j] || !tensors[i]->overlaps(*tensors[j]))
         continue;
-      const DeviceBuffer::Position other = positionOf(*tensors[j]);
-      if (allocation == other.allocation &&
-          std::max(start, other.offset) <
-              std::min(start + tensors[i]->byteCount(), other.offset + tensors[j]->byteCount()))
-        fail("argument '{}' is written, and overlaps argument '{}'", signature.parameters[i].name,
-             signature.parameters[j].name);
+      if (!tensors[i]->isSameMemory(*tensors[j]) || tensors[j]->constancy || written.isSizedByData())
+        fail("argument '{}' is written, and overlaps argument '{}'", written.name, signature.parameters[j].name);
+      checkSharedTensor(signature, i, j);
     }
   }
 }
@@ -129,8 +121,6 @@ std::shared_ptr<TensorData> CallArguments::allocateResult(size_t position, const
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<TensorData> result = bound_.tensors[position] = output(position, shaped);
   // The caller may have passed an earlier result, which is in the same memory, back in.
-  if (std::ranges::count(bound_.tensors, result) > 1)
-    fail("'{}' is also passed as an input", signature_.parameters[position].name);
   refuseOverlaps(signature_, bound_);
   return result;
 }

@@ -8,10 +8,67 @@
 
 namespace tirc {
 
+/// Tensors over the very same bytes get one storage.
+void Interpreter::holdArguments(std::span<const std::shared_ptr<TensorData>> tensors) {
+  struct Held {
+    std::shared_ptr<Storage> storage;
+    bool isWritten = false;
+  };
+  std::map<std::array<uint64_t, 3>, Held> byRange;
+  isInPlace_ = false;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::shared_ptr<TensorData>& tensor = tensors[i];
+    if (!tensor || tensor->isDropped())
+      continue;
+    const EntryParameter& parameter = entry_.signature.parameters[i];
+    const auto [allocation, offset] = tensor->position();
+    const size_t bytes = tensor->byteCount();
+    // An empty tensor has no bytes to be known by.
+    Held& held = byRange[{allocation, bytes != 0 ? offset : reinterpret_cast<uintptr_t>(tensor.get()), bytes}];
+    held.isWritten |= parameter.isWritten;
+    if (!held.storage)
+      held.storage = std::make_shared<Storage>(Storage{parameter.name, bytes, tensor});
+    else if (held.isWritten && entry_.signature.noAlias)
+      isInPlace_ = held.storage->isOverwritten = true;
+    arguments_.emplace_back(parameter.slot, held.storage);
+  }
+}
+
 std::shared_ptr<Interpreter::Storage> Interpreter::constant(std::string_view name, size_t bytes, uint64_t start) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): noteWrite refuses a constant.
   const HostHandle host(program_.program, const_cast<std::byte*>(program_.constantAt(start, bytes).data()));
   return std::make_shared<Storage>(Storage{.name = name, .bytes = bytes, .host = host, .isConstant = true});
+}
+
+std::shared_ptr<Interpreter::Storage> Interpreter::temporary(const HostStep& step, size_t bytes) {
+  auto storage = std::make_shared<Storage>(Storage{.name = step.text, .bytes = bytes});
+  if (const TensorData* part = placed_ ? placed_->find(step) : nullptr) {
+    storage->host = part->host;
+    storage->device = part->device;
+    storage->isPlaced = true;
+  }
+  return storage;
+}
+
+TemporaryLayout Interpreter::temporaryLayout() const {
+  // An entry that is meant for the host has nothing on a Vulkan device.
+  if (program_.accelerator && &plan_ == &program_.program->cpuPlan)
+    return {};
+  return TemporaryLayout::of(entry_, scalars_, [&](uint32_t slot) { return prepared_.contains(slot); });
+}
+
+void Interpreter::placeTemporaries(std::shared_ptr<TensorData> memory) {
+  PlacedTemporaries placed(std::move(memory), !program_.accelerator);
+  arrangeTemporaries(placed);
+  placed_ = std::move(placed);
+}
+
+void Interpreter::arrangeTemporaries(PlacedTemporaries& placed) {
+  for (const auto& [slot, storage] : arguments_)
+    if (storage->argument->overlaps(placed.memory()))
+      fail("the memory for temporaries overlaps argument '{}'", storage->name);
+  placed.arrange(temporaryLayout());
+  areTemporariesArranged_ = true;
 }
 
 void Interpreter::noteWrite(Storage& storage, bool isOnHost) {
@@ -110,6 +167,10 @@ const BufferHandle& Interpreter::onDevice(const std::shared_ptr<Storage>& storag
 void Interpreter::release(Storage& storage) {
   if (storage.isConstant)
     return;
+  if (storage.isPlaced && storage.device)
+    storage.device = nullptr;
+  else if (storage.isPlaced)
+    storage.host = nullptr;
   // A tensor that is passed twice is released twice, so what is given is no longer the storage's.
   SpareMemory& spares = sparesFor(storage);
   const TensorData* argument = storage.argument.get();

@@ -32,20 +32,14 @@ bool Interpreter::followArguments() {
   }
   arguments_.clear();
   scalars_ = std::move(bindings->scalars);
-  std::map<const TensorData*, std::shared_ptr<Storage>> storages;
-  for (size_t i = 0; i < bindings->tensors.size(); ++i) {
-    if (const std::shared_ptr<TensorData>& tensor = bindings->tensors[i]; tensor && !tensor->isDropped()) {
-      const EntryParameter& parameter = entry_.signature.parameters[i];
-      std::shared_ptr<Storage>& storage = storages[tensor.get()];
-      if (!storage)
-        storage = std::make_shared<Storage>(Storage{parameter.name, tensor->byteCount(), tensor});
-      arguments_.emplace_back(parameter.slot, storage);
-    }
-  }
+  holdArguments(bindings->tensors);
+  areTemporariesArranged_ = false;
   return true;
 }
 
 std::unique_ptr<Batch> Interpreter::run(bool mustRepeat) {
+  if (placed_ && !areTemporariesArranged_)
+    arrangeTemporaries(*placed_);
   mustRepeat_ = mustRepeat;
   isRepeatable_ = true;
   commands_.clear();
@@ -65,7 +59,7 @@ std::unique_ptr<Batch> Interpreter::run(bool mustRepeat) {
 }
 
 std::unique_ptr<Batch> Interpreter::recordCommands() {
-  Accelerator& accelerator = *program_.accelerator;
+  Accelerator& accelerator = isInPlace_ ? program_.acceleratorInPlace() : *program_.accelerator;
   std::unique_ptr<Batch> batch = spent_ ? accelerator.recordAgain(std::move(spent_), commands_, isTimed_)
                                         : accelerator.record(commands_, isTimed_);
   commands_.clear();
@@ -133,7 +127,7 @@ void Interpreter::launch(Frame& frame, const HostStep& step) {
     const std::shared_ptr<Storage>& storage = storageAt(frame, step.buffers[i]);
     // A small atomic reaches the whole word around its element.
     if (isOnCpu)
-      memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4});
+      memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4, storage->isOverwritten});
     else
       launch.buffers.push_back(onDevice(storage));
     if (kernel.buffers[i].isWritten)
@@ -179,7 +173,7 @@ Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
     if (step.kind == Kind::Constant)
       frame.buffers[step.slot] = constant(step.text, bytes, value(frame, step.exprs[1]).bits);
     else
-      frame.buffers[step.slot] = std::make_shared<Storage>(Storage{.name = step.text, .bytes = bytes});
+      frame.buffers[step.slot] = temporary(step, bytes);
     break;
   }
   case Kind::Store: {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Runtime/CallArguments.h"
+#include "Runtime/PlacedTemporaries.h"
 #include "Runtime/Temporaries.h"
 
 #include <map>
@@ -28,6 +29,10 @@ public:
   void finish(Batch& batch);
   /// Takes back a batch that will not be submitted again, if there is one, to record the next in its place.
   void recycle(std::unique_ptr<Batch> batch);
+  /// For the arguments that it last took up.
+  [[nodiscard]] TemporaryLayout temporaryLayout() const;
+  /// For the runs from now on.
+  void placeTemporaries(std::shared_ptr<TensorData> memory);
 
   std::optional<Scalar> result;
   std::vector<KernelSpan> spans;
@@ -45,7 +50,9 @@ private:
     bool isDeviceCurrent = true;
     bool isBeingUploaded = false;
     bool isConstant = false;
-    size_t hostCapacity = 0; ///< Of `host`, if that is spare memory.
+    bool isPlaced = false;      ///< It is a temporary in the caller's memory.
+    bool isOverwritten = false; ///< It is both an input and an output, which the kernels take to be apart.
+    size_t hostCapacity = 0;    ///< Of `host`, if that is spare memory.
   };
   /// The slots of one function.
   struct Frame {
@@ -77,7 +84,10 @@ private:
   std::vector<uint32_t> dropUnreadWeights();
 
   // Coherence.cpp
+  void holdArguments(std::span<const std::shared_ptr<TensorData>> tensors);
   std::shared_ptr<Storage> constant(std::string_view name, size_t bytes, uint64_t start);
+  std::shared_ptr<Storage> temporary(const HostStep& step, size_t bytes);
+  void arrangeTemporaries(PlacedTemporaries& placed);
   static void noteWrite(Storage& storage, bool isOnHost);
   void takeArgument(Storage& storage);
   void returnArgument(Storage& storage);
@@ -100,6 +110,9 @@ private:
   std::vector<Scalar> scalars_;
   std::vector<std::pair<uint32_t, std::shared_ptr<Storage>>> arguments_;
   bool isTimed_;
+  bool isInPlace_ = false; ///< Whether any argument is overwritten.
+  std::optional<PlacedTemporaries> placed_;
+  bool areTemporariesArranged_ = false; ///< For the present arguments.
 
   /// The preparations that have been run, and by slot what they gave.
   std::set<const HostStep*> donePreparations_;

@@ -156,6 +156,19 @@ void Invocation::useTemporaries(std::shared_ptr<Temporaries> shared) {
   interpreter_.temporaries = std::move(shared);
 }
 
+size_t Invocation::temporaryBytes() {
+  waitForQueue();
+  followArguments();
+  return interpreter_.temporaryLayout().bytes;
+}
+
+void Invocation::placeTemporaries(std::shared_ptr<TensorData> memory) {
+  waitForQueue();
+  followArguments();
+  interpreter_.placeTemporaries(std::move(memory));
+  isOutdated_ = true;
+}
+
 std::vector<RuntimeArgument> copyToDevice(const OpenDevice& device, const Signature& signature,
                                           const Bindings& bindings) {
   return mapTensors(signature, bindings, [&](const std::shared_ptr<HostTensor>& tensor) {

@@ -36,6 +36,9 @@ public:
   [[nodiscard]] const std::shared_ptr<Temporaries>& temporaries() const { return interpreter_.temporaries; }
   /// They must be those of a call on the same device.
   void useTemporaries(std::shared_ptr<Temporaries> shared);
+  /// What `placeTemporaries` needs, for the arguments as they are now.
+  size_t temporaryBytes();
+  void placeTemporaries(std::shared_ptr<TensorData> memory);
   [[nodiscard]] const OpenDevice& device() const { return *program_->device; }
   [[nodiscard]] const Plan& plan() const { return program_->planFor(entry_); }
   [[nodiscard]] const Signature& signature() const { return program_->signature(entry_); }

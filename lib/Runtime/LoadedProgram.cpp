@@ -2,6 +2,7 @@
 #include "Support/Diagnostic.h"
 
 #include "Runtime/Vulkan/Kernels.h"
+#include "Runtime/Vulkan/Patches/Aliasing.h"
 
 #include <algorithm>
 #include <utility>
@@ -73,6 +74,15 @@ BufferHandle LoadedProgram::constantOnDevice(std::span<const std::byte> contents
     known = buffer;
   }
   return known;
+}
+
+Accelerator& LoadedProgram::acceleratorInPlace() const {
+  const std::scoped_lock lock(mutex_);
+  if (!acceleratorInPlace_) {
+    programInPlace_ = {vulkan::withAliasedBuffers(program->code), program->plan};
+    acceleratorInPlace_ = std::make_unique<vulkan::Kernels>(device->vulkan, programInPlace_, device->processor);
+  }
+  return *acceleratorInPlace_;
 }
 
 bool LoadedProgram::runsOnCpu(std::string_view entry) const {

@@ -36,6 +36,9 @@ struct LoadedProgram {
   [[nodiscard]] std::span<const std::byte> constantAt(uint64_t start, size_t bytes) const;
   /// Some of the program's constants on the device. They are uploaded the first time.
   [[nodiscard]] BufferHandle constantOnDevice(std::span<const std::byte> contents) const;
+  /// In place of `accelerator`, for a call that passes one tensor as an input and an output. Each of its pipelines is
+  /// made when it is first used.
+  [[nodiscard]] Accelerator& acceleratorInPlace() const;
 
   const std::shared_ptr<OpenDevice> device;
   const std::shared_ptr<const Program> program;
@@ -49,6 +52,8 @@ private:
   mutable std::mutex mutex_;
   mutable std::map<std::string, HostFunction> hostFunctions_;
   mutable std::map<std::pair<const std::byte*, size_t>, BufferHandle> constants_;
+  mutable Program programInPlace_;
+  mutable std::unique_ptr<Accelerator> acceleratorInPlace_;
 };
 
 } // namespace tirc

@@ -22,18 +22,49 @@ std::shared_ptr<TensorData> TensorData::viewing(const std::shared_ptr<HostTensor
       TensorData{static_cast<const Shaped&>(*tensor), HostHandle(tensor, tensor->bytes.data())});
 }
 
-void TensorData::write(const std::byte* from) const {
+std::shared_ptr<TensorData> TensorData::view(size_t start, const Shaped& shaped) const {
+  auto made = std::make_shared<TensorData>(*this);
+  static_cast<Shaped&>(*made) = shaped;
+  // What is prepared from a constant is found by this address, and depends on the shape.
+  if (constancy)
+    made->constancy = std::make_shared<std::monostate>();
+  if (shaped.byteCount() == byteCount())
+    return made;
+  made->isPadded = false;
   if (device)
-    device->write({from, byteCount()});
+    made->device = device->view(start, shaped.byteCount());
   else
-    std::copy_n(from, byteCount(), host.get());
+    made->host = HostHandle(host, host.get() + start);
+  return made;
 }
 
-void TensorData::read(std::byte* to) const {
+void TensorData::writeAt(size_t start, std::span<const std::byte> from) const {
   if (device)
-    device->read({to, byteCount()});
+    (start == 0 ? device : device->view(start, from.size()))->write(from);
   else
-    std::copy_n(host.get(), byteCount(), to);
+    std::ranges::copy(from, host.get() + start);
+}
+
+void TensorData::readAt(size_t start, std::span<std::byte> to) const {
+  if (device)
+    (start == 0 ? device : device->view(start, to.size()))->read(to);
+  else
+    std::copy_n(host.get() + start, to.size(), to.begin());
+}
+
+DeviceBuffer::Position TensorData::position() const {
+  return device ? device->position() : DeviceBuffer::Position{0, reinterpret_cast<uintptr_t>(host.get())};
+}
+
+bool TensorData::overlaps(const TensorData& other) const {
+  const DeviceBuffer::Position own = position();
+  const DeviceBuffer::Position theirs = other.position();
+  return !isDropped() && !other.isDropped() && own.allocation == theirs.allocation &&
+         std::max(own.offset, theirs.offset) < std::min(own.offset + byteCount(), theirs.offset + other.byteCount());
+}
+
+bool TensorData::isSameMemory(const TensorData& other) const {
+  return this == &other || (byteCount() == other.byteCount() && position() == other.position() && overlaps(other));
 }
 
 bool TensorData::isUsableInPlace() const {

@@ -13,8 +13,18 @@ struct TensorData : Shaped {
   /// Shares the tensor's bytes.
   static std::shared_ptr<TensorData> viewing(const std::shared_ptr<HostTensor>& tensor);
 
-  void write(const std::byte* from) const;
-  void read(std::byte* to) const;
+  /// A tensor of another shape over its bytes from `start` on, which must be enough.
+  [[nodiscard]] std::shared_ptr<TensorData> view(size_t start, const Shaped& shaped) const;
+
+  void write(const std::byte* from) const { writeAt(0, {from, byteCount()}); }
+  void read(std::byte* to) const { readAt(0, {to, byteCount()}); }
+  void writeAt(size_t start, std::span<const std::byte> from) const;
+  void readAt(size_t start, std::span<std::byte> to) const;
+  [[nodiscard]] DeviceBuffer::Position position() const;
+  /// Whether some byte belongs to both.
+  [[nodiscard]] bool overlaps(const TensorData& other) const;
+  /// Whether the two have all their bytes in common, as a tensor and its reshape do.
+  [[nodiscard]] bool isSameMemory(const TensorData& other) const;
   /// Whether kernels on the CPU can work on a host tensor where it is.
   [[nodiscard]] bool isUsableInPlace() const;
 

@@ -11,6 +11,7 @@
 
 #include "Schedule/Emit/Emit.h"
 #include "Schedule/EqualLayers.h"
+#include "Schedule/InPlace.h"
 #include "Schedule/Independence/Obstacles.h"
 #include "Schedule/Rewrites/Rewrites.h"
 #include "Schedule/ScheduleGroup.h"
@@ -62,9 +63,11 @@ void remarkOnMissingAtomics(const StageGraph& graph, PassContext& pass) {
 
 /// `layers` and `log` may be null.
 void scheduleFunction(Function& function, PassContext& pass, EqualLayers* layers, std::string* log) {
+  InPlaceProof inPlace(pass.b, function);
   forEachStageGraph(function, pass, [&](DeviceContext& context, StageGraph graph) {
     remarkOnMissingAtomics(graph, pass);
     runGraphRewrites(context, graph, log);
+    inPlace.check(graph);
     if (log != nullptr)
       *log += "# Plans\n";
     std::vector<Stmt> code = std::move(graph.declarations);
@@ -78,6 +81,7 @@ void scheduleFunction(Function& function, PassContext& pass, EqualLayers* layers
       std::ranges::transform(groups, std::back_inserter(code), scheduleOne);
     return context.b.seq(code);
   });
+  inPlace.noteIn(function.parameters);
 }
 
 } // namespace

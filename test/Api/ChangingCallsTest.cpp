@@ -1,5 +1,6 @@
 // Calls whose arguments change between runs, and calls that share their temporaries.
 
+#include "Harness/Devices.h"
 #include "Harness/FaultyVulkan.h"
 #include "Harness/Graphs.h"
 #include "Program/Pimpl.h"
@@ -13,8 +14,6 @@
 
 namespace tirc::test {
 namespace {
-
-using Integers = std::vector<int32_t>;
 
 /// result = x reversed, plus k. It goes through a temporary.
 constexpr std::string_view kReversal = R"(@I.ir_module
@@ -31,35 +30,12 @@ class Module:
     return R.call_tir(Module.reverse, (x, k), R.Tensor((n,), "int32"))
 )";
 
-CompiledProgram compiled(std::string_view source) {
-  const Compiler compiler;
-  return compiler.compile(compiler.parse(source));
-}
-
-Device deviceOn(const vulkan::Adapter& chosen, vulkan::Placement placement = vulkan::Placement::Device) {
-  auto context = std::make_shared<vulkan::Context>(chosen);
-  context->placement = placement;
-  return Pimpl::wrap<Device>(std::make_shared<OpenDevice>(std::move(context)));
-}
-
 tirc::Tensor firstOf(Integers& numbers, int64_t count) { return tirc::Tensor::onHost(kInt32, {count}, numbers.data()); }
-
-template <typename T = int32_t> std::vector<T> contentsOf(const tirc::Tensor& tensor) {
-  std::vector<T> numbers(tensor.byteCount() / sizeof(T));
-  tensor.read(std::as_writable_bytes(std::span(numbers)));
-  return numbers;
-}
 
 /// What the program makes of 0, 1, 2 and so on.
 Integers countdown(int count, int k) {
   Integers numbers(static_cast<size_t>(count));
   std::iota(numbers.rbegin(), numbers.rend(), k);
-  return numbers;
-}
-
-Integers ascending(size_t count) {
-  Integers numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
 }
 
@@ -69,9 +45,9 @@ Scalar int32Of(int64_t value) { return Scalar::ofInt(kInt32, value); }
 
 TEST_CASE("a call follows new scalars, sizes and tensors", "[Api]") {
   Integers numbers = ascending(100);
-  for (const Device& device :
-       {deviceOn(adapter()), deviceOn(adapter(), vulkan::Placement::DeviceUnmapped), Device::open({DeviceKind::Cpu})}) {
-    const Call call = Executable::load(compiled(kReversal), device).bind("", {firstOf(numbers, 3), int32Of(0), {}});
+  for (const Device& device : devicesOfEachKind()) {
+    const Call call =
+        Executable::load(publicProgram(kReversal), device).bind("", {firstOf(numbers, 3), int32Of(0), {}});
     for (const int count : {3, 3, 9, 2, 0, 100, 5}) {
       const tirc::Tensor x = firstOf(numbers, count);
       call.set(0, count % 2 == 0 ? device.upload(x) : x);
@@ -92,7 +68,7 @@ TEST_CASE("a call follows new scalars, sizes and tensors", "[Api]") {
 TEST_CASE("a change that does not fit is refused, and can be mended", "[Api]") {
   Integers numbers = ascending(4);
   Integers results(4);
-  const Call call = Executable::load(compiled(kReversal), deviceOn(adapter()))
+  const Call call = Executable::load(publicProgram(kReversal), deviceOn(adapter()))
                         .bind("", {firstOf(numbers, 4), int32Of(0), firstOf(results, 4)});
   call.run();
   CHECK_REFUSED(call.set(4, int32Of(1)), "there is no position 4");
@@ -121,10 +97,11 @@ TEST_CASE("a warm call creates nothing on the device when its arguments change",
   TIRC_REPLACE(driver, vkCreateFence, counting);
   Integers numbers = ascending(1000);
   for (const auto placement : {vulkan::Placement::Device, vulkan::Placement::DeviceUnmapped}) {
-    NamedArguments arguments(compiled(kReversal).entry());
+    NamedArguments arguments(publicProgram(kReversal).entry());
     arguments.set("x", firstOf(numbers, 1));
     arguments.set("k", int32Of(0));
-    const Call call = arguments.bind(Executable::load(compiled(kReversal), deviceOn(driver.findGpus()[0], placement)));
+    const Call call =
+        arguments.bind(Executable::load(publicProgram(kReversal), deviceOn(driver.findGpus()[0], placement)));
     const auto growTo = [&](int most) {
       created = 0;
       for (int count = 1; count <= most; count += 3) {
@@ -146,7 +123,7 @@ TEST_CASE("a warm call creates nothing on the device when its arguments change",
 TEST_CASE("calls that share their temporaries allocate them once, and take turns", "[Api]") {
   Integers numbers = ascending(5000);
   for (const Device& device : {deviceOn(adapter()), Device::open({DeviceKind::Cpu})}) {
-    const Executable executable = Executable::load(compiled(kReversal), device);
+    const Executable executable = Executable::load(publicProgram(kReversal), device);
     std::vector<Call> calls;
     for (const int count : {5000, 4000, 3000}) {
       calls.push_back(executable.bind("", {device.upload(firstOf(numbers, count)), int32Of(count), {}}));
@@ -170,7 +147,7 @@ TEST_CASE("calls that share their temporaries allocate them once, and take turns
       CHECK(verdict.get());
     CHECK(buffers() == before);
 
-    const Call stranger = Executable::load(compiled(kReversal), DeviceOptions{DeviceKind::Cpu})
+    const Call stranger = Executable::load(publicProgram(kReversal), DeviceOptions{DeviceKind::Cpu})
                               .bind("", {firstOf(numbers, 1), int32Of(0), {}});
     CHECK_REFUSED(stranger.shareTemporaries(calls[0]), "different devices");
   }
@@ -178,7 +155,7 @@ TEST_CASE("calls that share their temporaries allocate them once, and take turns
 }
 
 TEST_CASE("each run gives a result the shape that its data calls for", "[Api]") {
-  const CompiledProgram program = compiled(graphOf(R"(x: R.Tensor((4,), "int32"))", "return R.nonzero(x)"));
+  const CompiledProgram program = publicProgram(graphOf(R"(x: R.Tensor((4,), "int32"))", "return R.nonzero(x)"));
   CHECK(!program.parameters()[1].shape);
   for (const Device& device : {deviceOn(adapter()), Device::open({DeviceKind::Cpu})}) {
     Integers numbers{0, 5, 0, 0};
@@ -195,7 +172,7 @@ TEST_CASE("each run gives a result the shape that its data calls for", "[Api]") 
 
 TEST_CASE("a result that is passed back in is not overwritten while it is read", "[Api]") {
   const CompiledProgram program =
-      compiled(graphOf(R"(x: R.Tensor((1, "n"), "int64"))", "return R.nonzero(R.reshape(x, R.shape([n])))"));
+      publicProgram(graphOf(R"(x: R.Tensor((1, "n"), "int64"))", "return R.nonzero(R.reshape(x, R.shape([n])))"));
   std::array<int64_t, 3> numbers{1, 1, 1};
   const Call call = Executable::load(program, DeviceOptions{DeviceKind::Cpu})
                         .bind("", {tirc::Tensor::onHost(kInt64, {1, 3}, numbers.data()), {}});
@@ -206,8 +183,8 @@ TEST_CASE("a result that is passed back in is not overwritten while it is read",
 
 TEST_CASE("a weight that was bound as a constant cannot be changed", "[Api]") {
   const CompiledProgram program =
-      compiled(graphOf(R"(x: R.Tensor(("n",), "int32"), w: R.Tensor((3,), "int32"))",
-                       "R.func_attr({\"num_input\": 1})\nreturn R.bucketize(x, R.cumsum(w), True)"));
+      publicProgram(graphOf(R"(x: R.Tensor(("n",), "int32"), w: R.Tensor((3,), "int32"))",
+                            "R.func_attr({\"num_input\": 1})\nreturn R.bucketize(x, R.cumsum(w), True)"));
   Integers numbers = ascending(6);
   Integers steps{1, 1, 2};
   const Call call = Executable::load(program, deviceOn(adapter()))
@@ -221,7 +198,7 @@ TEST_CASE("a weight that was bound as a constant cannot be changed", "[Api]") {
 }
 
 TEST_CASE("C changes a call's arguments, and shares its temporaries", "[Api]") {
-  const std::vector<uint32_t> words = compiled(kReversal).words();
+  const std::vector<uint32_t> words = publicProgram(kReversal).words();
   const tirc_device_options options{.kind = TIRC_DEVICE_CPU};
   tirc_program* program = nullptr;
   tirc_executable* executable = nullptr;

@@ -78,6 +78,8 @@ std::string layerProgram(Dice& dice);
 std::string tileProgram(Dice& dice);
 /// Updates in place of neighbouring elements.
 std::string inPlaceProgram(Dice& dice);
+/// Elementwise programs whose outputs may be their inputs, or nearly may. X and W are read, and Y and Z are written.
+std::string elementwiseProgram(Dice& dice);
 /// Updates in place that are parallel by their guards, strides, bounds or scalars, or nearly are.
 std::string sweepProgram(Dice& dice);
 /// Loops whose bounds, scalars and conditions come from earlier loops.

@@ -138,6 +138,23 @@ tirc_error* tirc_tensor_read(const tirc_tensor* tensor, void* to, size_t size) {
   return c::guarded([&] { TIRC_GIVEN(tensor).read(c::listOf(static_cast<std::byte*>(to), size, "to")); });
 }
 
+tirc_error* tirc_tensor_write_at(const tirc_tensor* tensor, size_t offset, const void* from, size_t size) {
+  return c::guarded(
+      [&] { TIRC_GIVEN(tensor).writeAt(offset, c::listOf(static_cast<const std::byte*>(from), size, "from")); });
+}
+
+tirc_error* tirc_tensor_read_at(const tirc_tensor* tensor, size_t offset, void* to, size_t size) {
+  return c::guarded([&] { TIRC_GIVEN(tensor).readAt(offset, c::listOf(static_cast<std::byte*>(to), size, "to")); });
+}
+
+tirc_error* tirc_tensor_slice(const tirc_tensor* tensor, int64_t begin, int64_t end, tirc_tensor** view) {
+  return c::produce(view, [&] { return TIRC_GIVEN(tensor).slice(begin, end); });
+}
+
+tirc_error* tirc_tensor_reshape(const tirc_tensor* tensor, const int64_t* extents, size_t rank, tirc_tensor** view) {
+  return c::produce(view, [&] { return TIRC_GIVEN(tensor).reshape(extentsOf({nullptr, extents, rank})); });
+}
+
 const void* tirc_tensor_host_data(const tirc_tensor* tensor) { return tensor->value.hostBytes().data(); }
 
 tirc_error* tirc_tensor_upload(const tirc_device* device, const tirc_tensor* tensor, tirc_tensor** copy) {
@@ -206,6 +223,17 @@ tirc_error* tirc_call_set(tirc_call* call, size_t position, tirc_value value) {
 
 tirc_error* tirc_call_share_temporaries(tirc_call* call, const tirc_call* other) {
   return c::guarded([&] { TIRC_GIVEN(call).shareTemporaries(TIRC_GIVEN(other)); });
+}
+
+tirc_error* tirc_call_temporary_bytes(const tirc_call* call, size_t* size) {
+  return c::guarded([&] {
+    size_t& place = c::required(size, "size");
+    place = TIRC_GIVEN(call).temporaryBytes();
+  });
+}
+
+tirc_error* tirc_call_place_temporaries(tirc_call* call, const tirc_tensor* memory) {
+  return c::guarded([&] { TIRC_GIVEN(call).placeTemporaries(TIRC_GIVEN(memory)); });
 }
 
 tirc_error* tirc_call_start(tirc_call* call) {
@@ -279,6 +307,13 @@ tirc_error* tirc_tensor_wrap_buffer(const tirc_device* device, VkBuffer buffer, 
                                     tirc_tensor** tensor) {
   return c::produce(tensor,
                     [&] { return wrapBuffer(TIRC_GIVEN(device), buffer, offset, typeOf(shape), extentsOf(shape)); });
+}
+
+tirc_error* tirc_tensor_buffer(const tirc_tensor* tensor, VkDescriptorBufferInfo* range) {
+  return c::guarded([&] {
+    VkDescriptorBufferInfo& place = c::required(range, "range");
+    place = bufferOf(TIRC_GIVEN(tensor));
+  });
 }
 
 tirc_error* tirc_call_record(const tirc_call* call, VkCommandBuffer commands) {

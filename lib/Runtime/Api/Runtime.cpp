@@ -60,6 +60,14 @@ void Call::shareTemporaries(const Call& other) const {
   self_->use([&](Invocation& call) { call.useTemporaries(std::move(shared)); });
 }
 
+size_t Call::temporaryBytes() const {
+  return self_->use([](Invocation& call) { return call.temporaryBytes(); });
+}
+
+void Call::placeTemporaries(const Tensor& memory) const {
+  self_->use([&](Invocation& call) { call.placeTemporaries(Pimpl::of(memory)); });
+}
+
 Tensor Call::tensor(size_t position) const {
   return Pimpl::wrap<Tensor>(self_->invocation.arguments().tensor(position));
 }

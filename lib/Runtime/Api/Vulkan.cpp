@@ -61,6 +61,13 @@ Tensor wrapBuffer(const Device& device, VkBuffer buffer, VkDeviceSize offset, Da
       TensorData{shaped, nullptr, std::make_shared<vulkan::Buffer>(context, buffer, offset, shaped.byteCount())}));
 }
 
+VkDescriptorBufferInfo bufferOf(const Tensor& tensor) {
+  const auto* buffer = dynamic_cast<const vulkan::Buffer*>(Pimpl::of(tensor)->device.get());
+  if (buffer == nullptr)
+    fail("the tensor is not in a buffer of a Vulkan device");
+  return {buffer->handle, buffer->offset, tensor.byteCount()};
+}
+
 void recordCall(const Call& call, VkCommandBuffer commands) {
   if (commands == VK_NULL_HANDLE)
     fail("there is no command buffer to record into");

@@ -24,6 +24,8 @@ struct DecodedInstruction : Instruction {
 struct Memory {
   std::byte* data = nullptr;
   size_t bytes = 0;
+  /// A store to another memory may change it, which the code does not expect. So a load must copy what it reads.
+  bool isOverwritten = false;
 
   /// An index is a wrapped int32, so a negative one must never count as inside.
   template <typename T> [[nodiscard]] size_t count() const {

@@ -153,7 +153,7 @@ template <typename T> const DecodedInstruction* load(Machine& machine, const Dec
   if (run != nullptr)
     prefetchAfter(from, run, level.end - level.first);
   if (sizeof(T) == 4 && run != nullptr && level.first == 0 && level.end % kChunk == 0 &&
-      from.run(0, machine.paddedLanes) != nullptr) {
+      from.run(0, machine.paddedLanes) != nullptr && !machine.memories[step->numbers[0]].isOverwritten) {
     machine.slots[step->result].data = reinterpret_cast<const std::byte*>(run);
     return step + 1;
   }

@@ -18,7 +18,8 @@ Buffer::Buffer(std::shared_ptr<Context> owner, size_t size, Placement placement)
                                 .size = paddedSize(size),
                                 .usage = access | VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                          VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_INDEX_BUFFER_BIT};
   owned_ = TIRC_CREATE(device, vkCreateBuffer, &info);
   handle = owned_.get();
   VkMemoryRequirements needs{};
@@ -48,6 +49,12 @@ Buffer::~Buffer() {
 
 DeviceBuffer::Position Buffer::position() const { return {std::bit_cast<uint64_t>(handle), offset}; }
 
+BufferHandle Buffer::view(size_t start, size_t size) {
+  auto made = std::make_shared<Buffer>(context, handle, offset + start, size);
+  made->viewed_ = whole().shared_from_this();
+  return made;
+}
+
 VkDeviceSize Buffer::bindableBytes() const {
   const VkPhysicalDeviceLimits& limits = context->device.adapter.properties.limits;
   if (memory_.block != nullptr)
@@ -59,33 +66,33 @@ VkDeviceSize Buffer::bindableBytes() const {
 }
 
 void Buffer::noteUse(const std::shared_ptr<Submission>& submission) {
-  const std::scoped_lock lock(mutex_);
-  lastUse_ = submission;
+  const std::scoped_lock lock(whole().mutex_);
+  whole().lastUse_ = submission;
 }
 
 /// Each batch starts by waiting for those before it, so the last is the only one to wait for.
 void Buffer::awaitLastUse() {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Submission> last = lastUse_;
+  std::unique_lock lock(whole().mutex_);
+  const std::shared_ptr<Submission> last = whole().lastUse_;
   lock.unlock();
   if (last)
     last->wait();
 }
 
-bool Buffer::isReadInPlace() const {
+bool Buffer::readsInPlace(size_t count) const {
   // So few bytes take less time to read uncached than to copy.
   constexpr size_t kFewBytes = 4096;
   return mapped() != nullptr &&
-         (bytes <= kFewBytes || (memory_.block->flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0);
+         (count <= kFewBytes || (memory_.block->flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0);
 }
 
-void Buffer::readMapped(std::byte* to, size_t count) const {
+void Buffer::readMapped(std::byte* to, size_t count, size_t start) const {
   const Device& device = context->device;
   const VkMappedMemoryRange range{VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, nullptr, memory_.block->memory.get(),
                                   memory_.offset, memory_.size};
   if ((memory_.block->flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) == 0)
     check(device.vk.vkInvalidateMappedMemoryRanges(device.handle, 1, &range), "vkInvalidateMappedMemoryRanges");
-  std::copy_n(mapped(), count, to);
+  std::copy_n(mapped() + start, count, to);
 }
 
 void Buffer::transfer(std::span<std::byte> host, bool isUpload) {
@@ -96,19 +103,19 @@ void Buffer::transfer(std::span<std::byte> host, bool isUpload) {
 }
 
 void Buffer::write(std::span<const std::byte> from) {
-  if (mapped() == nullptr) {
+  if (whole().mapped() == nullptr) {
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it only reads.
     return transfer({const_cast<std::byte*>(from.data()), from.size()}, true);
   }
   awaitLastUse();
-  std::ranges::copy(from, mapped());
+  std::ranges::copy(from, whole().mapped() + offset);
 }
 
 void Buffer::read(std::span<std::byte> to) {
-  if (!isReadInPlace())
+  if (!whole().readsInPlace(to.size()))
     return transfer(to, false);
   awaitLastUse();
-  readMapped(to.data(), to.size());
+  whole().readMapped(to.data(), to.size(), offset);
 }
 
 void Buffer::clear() {
