@@ -51,6 +51,7 @@ constexpr auto kPasses = std::to_array<Pass>({
      eachFunction<guardSelectedLoads>},
     {"claim-host-functions", "Treat a function whose target is the host as plain loops, to run on the CPU",
      eachFunction<claimHostFunction>},
+    {"gather-channels", "Make one store of those that fill a texel channel by channel", eachFunction<gatherChannels>},
     {"schedule", "Fuse plain loops and bind them to threads", schedule},
 #define TIRC_REWRITE(name, function, scope, summary)                                                                   \
   {name, summary, [](Module& module, PassContext& context) { rewriteStages(name, module, context); }},
@@ -76,6 +77,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"simplify", "Simplify integer arithmetic and conditions, using bounds", eachFunction<simplify>},
     {"lower-virtual-threads", "Interleave virtual threads within each real one", kEachKernel<lowerVirtualThreads>},
     {"compact-buffers", "Shrink shared and local buffers to the region in use", kEachKernel<compactBuffers>},
+    {"expand-texels", "Write out the conversions and the samples of images as arithmetic", eachFunction<expandTexels>},
     {"flatten-buffers", "Give every buffer one dimension", eachFunction<flattenBuffers>},
     {"bound-allocations", "Give shared and local buffers of symbolic size a limit, checked at launch",
      boundAllocations},
@@ -155,6 +157,8 @@ constexpr auto kPipeline = std::to_array<PipelineEntry>({
     // After the guards, since it computes what a vector's lanes share ahead of their statement.
     {"split-short-vectors"},
     {"claim-host-functions", For::Cpu},
+    // Ahead of the scheduler, which would give each channel a thread of its own.
+    {"gather-channels", For::Vulkan},
     // It runs the rewrites of Schedule/Rewrites/Rewrites.def itself, on stage graphs.
     {"schedule"},
     // Only a block says which axes are reduced, so this comes before blocks go.
@@ -189,6 +193,7 @@ constexpr auto kPipeline = std::to_array<PipelineEntry>({
     // come before flattening. Only the sizes that are still symbolic after all three need a bound.
     {"lower-virtual-threads"},
     {"compact-buffers"},
+    {"expand-texels"},
     {"flatten-buffers"},
     {"bound-allocations"},
     // Lanes are numbered within a flat buffer, and a shuffle moves one scalar.

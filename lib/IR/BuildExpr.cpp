@@ -1,5 +1,6 @@
 #include "IR/Builder.h"
 
+#include "IR/Image.h"
 #include "Support/Integers.h"
 
 #include <algorithm>
@@ -26,7 +27,8 @@ constexpr auto kTraitsOfOperations = [] {
     note(op == Op::AddressOf || op == Op::Tile, kHasAddress);
     note(op == Op::Tile, kHasTile);
     note(family == OpFamily::Matrix, kHasMatrix);
-    note(family == OpFamily::Atomic, kHasAtomic);
+    note(family == OpFamily::Atomic || op == Op::ImageRead || op == Op::ImageWrite, kHasAtomic);
+    note(family == OpFamily::Image, kHasMath);
     note(family == OpFamily::Collective, kHasCollective);
     note(family == OpFamily::Math || family == OpFamily::FloatTest || family == OpFamily::Rounding, kHasMath);
     note(isDivision(op) || op == Op::Shl || op == Op::Shr || op == Op::Popcount || op == Op::Clz || op == Op::ByteDot ||
@@ -114,6 +116,8 @@ DataType resultType(Op op, Exprs args) {
   const OpFamily family = familyOf(op);
   if (family == OpFamily::Matrix || family == OpFamily::Tile)
     return kVoid;
+  if (family == OpFamily::Image)
+    return imageResultType(op, args);
   const bool isTest = family == OpFamily::Comparison || family == OpFamily::FloatTest;
   return isTest ? kBool.withLanes(args[0]->type.lanes) : args[0]->type;
 }

@@ -39,12 +39,12 @@ enum Trait : uint32_t {
   kHasLoad = 1U << 0U,
   kHasGlobalAccess = 1U << 1U,
   kHasSharedAccess = 1U << 2U,
-  kHasAtomic = 1U << 3U,
+  kHasAtomic = 1U << 3U, ///< Or an access to an image that the kernel writes.
   kHasCall = 1U << 4U,
   kHasCollective = 1U << 5U,
   kHasLetExpr = 1U << 6U,
   kHasVector = 1U << 7U,
-  kHasMath = 1U << 8U,
+  kHasMath = 1U << 8U, ///< Or an operation on an image.
   kHasWideInteger = 1U << 9U,
   kHasSmallType = 1U << 10U, ///< An 8- or 16-bit number, or a bool in memory.
   kMayTrap = 1U << 11U,      ///< An integer division by something other than a non-zero constant.

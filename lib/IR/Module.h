@@ -3,6 +3,7 @@
 #include "IR/Stmt.h"
 #include "Support/Arena.h"
 #include "Support/Diagnostic.h"
+#include "tirc/ImageFormat.h"
 #include <algorithm>
 
 namespace tirc {
@@ -17,6 +18,8 @@ struct Parameter {
   /// Of an output: the positions of the inputs that it may be passed as too, in spite of `noAlias`. See
   /// Schedule/InPlace.h.
   std::vector<uint32_t> mayOverwrite;
+  /// Present if it is an image. Its buffer then holds the stored bits: see IR/Image.h.
+  std::optional<ImageFormat> format;
 };
 
 /// Where a function runs, as its "target" attribute says.

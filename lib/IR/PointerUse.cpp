@@ -2,6 +2,7 @@
 
 #include "IR/Builder.h"
 #include "IR/CallGraph.h"
+#include "IR/Image.h"
 #include "IR/Walk.h"
 #include "Support/Integers.h"
 
@@ -54,8 +55,10 @@ std::unordered_map<std::string_view, std::vector<PointerUse>> findPointerUses(co
             });
           else if (e->op == Op::Load || e->isAtomic())
             merge(uses[e->buffer->data], {.reads = true, .writes = e->isAtomic()});
+          else if (isImageAccess(e->op))
+            merge(uses[e->args[0]], {.reads = e->op != Op::ImageWrite, .writes = e->op == Op::ImageWrite});
         },
-        kHasLoad | kHasEffect);
+        kHasLoad | kHasEffect | kHasMath);
     std::vector<PointerUse>& own = all[function.name];
     for (const Parameter& parameter : function.parameters) {
       own.push_back(uses[parameter.var]);

@@ -3,6 +3,7 @@
 #include "IR/ExprPrinter.h"
 #include "IR/Tile.h"
 #include "Support/Base64.h"
+#include "Support/Image.h"
 
 namespace tirc {
 namespace {
@@ -71,7 +72,8 @@ public:
     std::string parameters;
     for (const Parameter& parameter : function.parameters) {
       const Buffer* buffer = parameter.buffer;
-      addItem(parameters, buffer != nullptr ? fmt::format("{}: T.Buffer({})", nameOf(buffer), layout(buffer))
+      const std::string format = parameter.format ? ", format=" + inQuotes(infoOf(*parameter.format).name) : "";
+      addItem(parameters, buffer != nullptr ? fmt::format("{}: T.Buffer({}{})", nameOf(buffer), layout(buffer), format)
                                             : fmt::format("{}: T.{}", text(parameter.var), parameter.var->type.name()));
     }
     line("@T.prim_func{}", function.globalSymbol.empty() ? "(private=True)" : "");

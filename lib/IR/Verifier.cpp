@@ -1,6 +1,7 @@
 #include "IR/Verifier.h"
 
 #include "IR/Builder.h"
+#include "IR/Image.h"
 #include "IR/Printer.h"
 #include "IR/Tile.h"
 #include "IR/Walk.h"
@@ -144,6 +145,7 @@ private:
       return;
     case OpFamily::Collective:
     case OpFamily::Matrix: return;
+    case OpFamily::Image: return require(areImageOperands(e->op, e->args), "operands of the wrong types", e);
     case OpFamily::Conversion:
       return require(e->op == Op::Reinterpret ? e->type.bytes() == e->args[0]->type.bytes()
                                               : e->type.lanes == e->args[0]->type.lanes,

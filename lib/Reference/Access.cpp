@@ -71,6 +71,8 @@ Address Machine::locate(const Buffer* buffer, Exprs indices, Thread& thread, int
                               bytes / buffer->type.bytes()));
   if ((address.offset & (size - 1)) != 0)
     fault(thread, fmt::format("'{}' does not start at a multiple of its element size", buffer->name));
+  if (const std::optional<ImageShape>& chain = storages_[address.storage].mipChain)
+    checkIsInLevel(*chain, address, thread);
   return address;
 }
 

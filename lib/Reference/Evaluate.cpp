@@ -224,6 +224,8 @@ Datum Machine::evaluateOther(Expr e, Thread& thread, int lane) {
     executeMatrixOperation(e, thread);
     return {};
   }
+  if (familyOf(e->op) == OpFamily::Image)
+    return imageOperation(e, thread, lane);
   if (familyOf(e->op) == OpFamily::Collective)
     return collective(e, thread, lane);
   if (e->op == Op::Reinterpret && e->args[0]->type.lanes != e->type.lanes)

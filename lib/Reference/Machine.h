@@ -7,6 +7,7 @@
 #include "IR/ExprTable.h"
 #include "Reference/Memory.h"
 #include "Reference/Reference.h"
+#include "Support/Image.h"
 
 #include <deque>
 #include <map>
@@ -43,6 +44,8 @@ struct Storage {
   bool wasGenerated = false;
   /// The argument that it is written back to.
   HostTensor* tensor = nullptr;
+  /// Of an image with several mip levels.
+  std::optional<ImageShape> mipChain;
 };
 
 struct Workgroup {
@@ -143,6 +146,15 @@ private:
   void call(const Function& callee, Exprs arguments, const Threads& threads);
   void allocateResult(Exprs arguments, Thread& host);
   std::pair<Threads, Threads> split(Expr condition, const Threads& threads);
+
+  // Images.cpp
+  struct BoundImage;
+  Datum imageOperation(Expr e, Thread& thread, int lane);
+  Datum accessImage(Expr e, Thread& thread, int channel);
+  Datum sampleImage(const BoundImage& image, Expr e, Thread& thread, int channel);
+  Datum readTexel(const BoundImage& image, int64_t level, int64_t y, int64_t x, int channel, Thread& thread);
+  /// Refuses the part of a mip chain's tensor that belongs to no level.
+  void checkIsInLevel(const ImageShape& shape, const Address& address, const Thread& thread) const;
 
   // Matrices.cpp
   void executeTileOperation(Stmt s, const Threads& threads);

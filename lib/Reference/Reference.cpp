@@ -18,6 +18,8 @@ std::optional<Scalar> Machine::run(const Function& function, std::span<const Inp
     if (!pointers.contains(tensor)) {
       Storage storage{var->name, Scope::Global, std::ssize(tensor->bytes), true};
       storage.tensor = tensor;
+      if (const std::optional<ImageFormat> format = function.parameters[i].format; format && tensor->shape.size() == 4)
+        storage.mipChain = ImageShape::of(*format, *tensor, var->name);
       for (int64_t at = 0; const std::byte byte : tensor->bytes)
         storage.global.store(at++, 1, static_cast<uint8_t>(byte));
       pointers[tensor] = newStorage(var, std::move(storage));

@@ -29,6 +29,7 @@ enum class OpFamily : uint8_t {
   Collective,
   Matrix,
   Tile,
+  Image,
 };
 
 /// Numbered as in SPIR-V.
@@ -60,7 +61,7 @@ constexpr bool isDivision(Op op) { return op == Op::Div || op == Op::Mod || op =
 constexpr bool isComputable(Op op) {
   const OpFamily family = familyOf(op);
   return family != OpFamily::Structure && family != OpFamily::Atomic && family != OpFamily::Collective &&
-         family != OpFamily::Matrix && family != OpFamily::Tile;
+         family != OpFamily::Matrix && family != OpFamily::Tile && family != OpFamily::Image;
 }
 
 /// The meaning of a computable operation. Gives nothing for an integer division by zero.

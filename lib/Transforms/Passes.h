@@ -12,6 +12,7 @@ void splitShortVectors(Function& function, PassContext& context);
 void cancelDivisions(Function& function, PassContext& context);
 void guardSelectedLoads(Function& function, PassContext& context);
 void claimHostFunction(Function& function, PassContext& context);
+void gatherChannels(Function& function, PassContext& context);
 void lowerThreadReductions(Function& function, PassContext& context);
 void lowerBlocks(Function& function, PassContext& context);
 
@@ -27,6 +28,7 @@ void simplify(Function& function, PassContext& context);
 void removeDeadCode(Function& function, PassContext& context);
 void lowerVirtualThreads(Function& kernel, PassContext& context);
 void compactBuffers(Function& kernel, PassContext& context);
+void expandTexels(Function& function, PassContext& context);
 void flattenBuffers(Function& function, PassContext& context);
 void boundAllocations(Module& module, PassContext& context);
 void scalarizeVectors(Function& function, PassContext& context);

@@ -12,6 +12,7 @@
 #include "Parse/Tir/Readers/ExpressionReader.h"
 #include "Parse/Tir/Readers/FunctionReader.h"
 #include "Parse/Tir/Readers/HelperReader.h"
+#include "Parse/Tir/Readers/ImageReader.h"
 #include "Parse/Tir/Readers/IntrinsicReader.h"
 #include "Parse/Tir/Readers/ListReader.h"
 #include "Parse/Tir/Readers/LoopReader.h"
@@ -30,9 +31,9 @@ struct Translator::Parts {
       : context{script, syntaxArena, builder, warnings} {}
 
   ReadingContext context;
-  Readers read{accesses,    bindings,   blocks,  branches,   buffers,    calls,  collectives,
-               expressions, functions,  helpers, intrinsics, lists,      loops,  matrices,
-               names,       operations, prints,  shaders,    statements, vectors};
+  Readers read{accesses,    bindings,  blocks,     branches, buffers,    calls,      collectives,
+               expressions, functions, helpers,    images,   intrinsics, lists,      loops,
+               matrices,    names,     operations, prints,   shaders,    statements, vectors};
   AccessReader accesses{context, read};
   BindingReader bindings{context, read};
   BlockReader blocks{context, read};
@@ -43,6 +44,7 @@ struct Translator::Parts {
   ExpressionReader expressions{context, read};
   FunctionReader functions{context, read};
   HelperReader helpers{context, read};
+  ImageReader images{context, read};
   IntrinsicReader intrinsics{context, read};
   ListReader lists{context, read};
   LoopReader loops{context, read};
@@ -71,6 +73,7 @@ Module Translator::translate() {
   for (const Syntax* definition : script.functions)
     module.functions.push_back(parts_->functions.function(*definition));
   parts_->calls.resolveLaunches(module);
+  parts_->images.encodeImages(module);
   calleesFirst(module); // Refuses recursion.
   return module;
 }

@@ -1,5 +1,6 @@
 #include "Transforms/Legalize/LaneSplitter.h"
 
+#include "IR/Image.h"
 #include "Transforms/Legalize/Bits.h"
 
 namespace tirc {
@@ -38,6 +39,11 @@ LaneSplitter::Lanes LaneSplitter::lanesOf(Expr e) {
   Lanes result;
   if (e->op == Op::Var)
     return vars_.at(e);
+  if (isImageAccess(e->op)) {
+    // It gives all the channels at once. cse leaves one copy of those that are pure.
+    const Expr texel = e->op == Op::ImageRead ? bind(rewriteParts(e), "texel") : rewriteParts(e);
+    return {b.lane(texel, 0), b.lane(texel, 1), b.lane(texel, 2), b.lane(texel, 3)};
+  }
   if (e->op == Op::Broadcast)
     return Lanes(count, share(rewrite(e->args[0])));
   if (e->op == Op::Vector)

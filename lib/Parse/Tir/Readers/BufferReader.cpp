@@ -5,6 +5,7 @@
 #include "Parse/Tir/Readers/AccessReader.h"
 #include "Parse/Tir/Readers/BlockReader.h"
 #include "Parse/Tir/Readers/ExpressionReader.h"
+#include "Parse/Tir/Readers/ImageReader.h"
 #include "Parse/Tir/Readers/ListReader.h"
 #include "Parse/Tir/Readers/MatrixReader.h"
 #include "Parse/Tir/Shapes.h"
@@ -52,7 +53,7 @@ struct BufferReader::BufferFields {
 BufferReader::BufferFields BufferReader::bufferFields(const Arguments& args, size_t first) {
   args.allow(first + 10,
              {"param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align", "offset_factor",
-              "buffer_type", "axis_separators", "annotations", "layout", "name", "vdevice", "contents"});
+              "buffer_type", "axis_separators", "annotations", "layout", "name", "vdevice", "contents", "format"});
   BufferFields fields{.rest = {.type = kFloat32}};
   if (const Syntax* layout = args.find("layout"); layout != nullptr && layout->text != "default")
     fail(layout->location, "buffer layouts other than row-major are not supported");
@@ -145,6 +146,9 @@ Value BufferReader::declareBuffer(std::string_view name, const Arguments& args) 
   BufferFields fields = bufferFields(args, 0);
   if (name == "alloc_shared" || name == "alloc_local")
     fields.rest.scope = name == "alloc_shared" ? Scope::Shared : Scope::Local;
+  const bool isPlain = fields.rest.data == nullptr && fields.strides.empty() && fields.rest.offset == nullptr;
+  if (const Syntax* format = args.find("format"); format != nullptr && (!isPlain || args.find("contents") != nullptr))
+    fail(format->location, "only a parameter or a dense allocation can have an image format");
   if (fields.rest.data != nullptr)
     return declareView(fields.describe(), args.location);
   if (const Syntax* contents = args.find("contents")) {
@@ -158,6 +162,7 @@ Value BufferReader::declareBuffer(std::string_view name, const Arguments& args) 
   }
   Value made = allocate(fields.describe());
   read_.matrices.noteScope(made.buffer, args.find(5, "scope"));
+  read_.images.declare(made.buffer, args);
   return made;
 }
 
@@ -220,6 +225,7 @@ void BufferReader::bufferParameter(size_t index, const Arguments& args, size_t f
   fields.strides.clear();
   fields.rest.offset = nullptr;
   parameter.buffer = b.buffer(fields.describe());
+  parameter.format = read_.images.declare(parameter.buffer, args);
   storageScopes_[parameter.var] = fields.rest.scope;
 }
 
@@ -237,6 +243,8 @@ Value BufferReader::matchBuffer(std::string_view /*name*/, const Arguments& args
 
 Value BufferReader::matchRegion(const Arguments& args) {
   const Syntax& source = args.at(0, "param");
+  if (const Syntax* format = args.find("format"))
+    fail(format->location, "a region has the format of its image, and cannot be given one");
   const bool isWhole = !source.is(SyntaxKind::Subscript);
   const Value parent = evaluate(isWhole ? source : source[0]);
   if (!parent.is(Kind::Buffer))
@@ -284,6 +292,8 @@ Value BufferReader::matchRegion(const Arguments& args) {
 Value BufferReader::bufferMethod(const Value& buffer, std::string_view name, const Arguments& args) {
   if (name == "vload" || name == "vstore")
     return read_.accesses.maskedAccess(buffer, name == "vstore", args);
+  if (name == "level")
+    return read_.images.level(buffer, args);
   if (name != "view" && name != "permute")
     fail(args.location, "a buffer's method '{}' is not supported", name);
   args.allow(kMaxRank);

@@ -16,7 +16,7 @@ public:
   Value allocateRaw(std::string_view name, const Arguments& args);
   Value allocateConstant(std::string_view name, const Arguments& args);
   Value matchBuffer(std::string_view name, const Arguments& args);
-  /// `view`, `permute`, `vload` and `vstore`.
+  /// `view`, `permute`, `level`, `vload` and `vstore`.
   Value bufferMethod(const Value& buffer, std::string_view name, const Arguments& args);
   /// Gives a parameter of the function the buffer that the arguments from `first` on describe.
   void bufferParameter(size_t index, const Arguments& args, size_t first);

@@ -6,6 +6,7 @@
 #include "Parse/Tir/Readers/CallReader.h"
 #include "Parse/Tir/Readers/CollectiveReader.h"
 #include "Parse/Tir/Readers/FunctionReader.h"
+#include "Parse/Tir/Readers/ImageReader.h"
 #include "Parse/Tir/Readers/IntrinsicReader.h"
 #include "Parse/Tir/Readers/LoopReader.h"
 #include "Parse/Tir/Readers/MatrixReader.h"
@@ -30,8 +31,8 @@ template <typename R> using BuiltinMethod = Value (R::*)(std::string_view, const
 
 template <typename R> R& readerOf(const Readers& read, BuiltinMethod<R> /*method*/) {
   return std::get<R&>(std::tie(read.bindings, read.blocks, read.buffers, read.calls, read.collectives, read.functions,
-                               read.intrinsics, read.loops, read.matrices, read.operations, read.prints, read.shaders,
-                               read.statements, read.vectors));
+                               read.images, read.intrinsics, read.loops, read.matrices, read.operations, read.prints,
+                               read.shaders, read.statements, read.vectors));
 }
 
 /// The handler that calls a method of whichever reader has it.
@@ -95,6 +96,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"allocate", by<&BufferReader::allocateRaw>},
     {"allocate_const", by<&BufferReader::allocateConstant>},
     {"match_buffer", by<&BufferReader::matchBuffer>},
+    {"sample", by<&ImageReader::sample>},
     {"launch_thread", by<&LoopReader::launchThread>},
     {"env_thread", by<&LoopReader::launchThread>},
     {"attr", by<&LoopReader::attribute>},

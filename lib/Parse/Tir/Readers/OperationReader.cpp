@@ -2,6 +2,7 @@
 
 #include "Parse/Tir/Readers/CallReader.h"
 #include "Parse/Tir/Readers/CollectiveReader.h"
+#include "Parse/Tir/Readers/ImageReader.h"
 #include "Parse/Tir/Readers/MatrixReader.h"
 #include "Support/Limits.h"
 
@@ -105,6 +106,8 @@ Value OperationReader::operation(std::string_view name, std::span<const Value> o
     fail(where, "call T.subgroup_ballot by its own name");
   if (familyOf(op) == OpFamily::Collective)
     return read_.collectives.collective(op, operands, where);
+  if (familyOf(op) == OpFamily::Image)
+    return read_.images.loweredOperation(op, operands, where);
   if (familyOf(op) == OpFamily::Matrix)
     return read_.matrices.matrixOperation(op, operands, where);
   if ((op == Op::ByteDot || op == Op::MixedByteDot) && typer_.apply(Op::BitAnd, operands, where)->type.bits != 32)

@@ -21,6 +21,7 @@ class CollectiveReader;
 class ExpressionReader;
 class FunctionReader;
 class HelperReader;
+class ImageReader;
 class IntrinsicReader;
 class ListReader;
 class LoopReader;
@@ -43,6 +44,7 @@ struct Readers {
   ExpressionReader& expressions;
   FunctionReader& functions;
   HelperReader& helpers;
+  ImageReader& images;
   IntrinsicReader& intrinsics;
   ListReader& lists;
   LoopReader& loops;
