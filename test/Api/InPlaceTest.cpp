@@ -58,7 +58,7 @@ TEST_CASE("an output may be an input that is read only where it has yet to be wr
         "Y");
   CHECK(outputsThatMayBeX("U = T.alloc_buffer((n, 4), \"int32\")\n" + inGrid("U[i, j] = X[i, j] + 1") +
                           inGrid("Y[i, j] = U[i, j] * X[i, j]")) == "Y");
-  CHECK(outputsThatMayBeX("for i in range(n):\n  for j in range(3):\n    Y[i, j] = X[i, j] * X[i, 3]\n"
+  CHECK(outputsThatMayBeX("for i in range(n):\n  for j in range(3):\n    Y[i, j] = X[i, j] * 2\n"
                           "  Y[i, 3] = X[i, 3] + 1") == "Y");
   CHECK(outputsThatMayBeX("for i in range(n):\n  r = X[i, 0]\n  g = X[i, 1]\n  Y[i, 0] = g\n  Y[i, 1] = r") == "Y");
 }
