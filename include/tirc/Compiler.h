@@ -31,6 +31,8 @@ public:
   [[nodiscard]] std::string print() const;
   /// The names of the files that the source imports, directly or not. `Location::file` counts them from 1.
   [[nodiscard]] std::vector<std::string> imports() const;
+  /// The names of its public functions, each of which `entry` can choose.
+  [[nodiscard]] std::vector<std::string> entries() const;
   /// The function that the settings choose, with their sizes fixed. If they name none, the only public one, or "main".
   [[nodiscard]] EntryPoint entry(const CompileSettings& settings) const;
   /// Runs that function on the reference executor, which is slow, and stops with an Error at an access out of range, a

@@ -67,6 +67,14 @@ std::string ParsedModule::print() const {
 
 std::vector<std::string> ParsedModule::imports() const { return self_->source->importNames(); }
 
+std::vector<std::string> ParsedModule::entries() const {
+  std::vector<std::string> names;
+  for (const Function& function : self_->functions)
+    if (!function.globalSymbol.empty() || self_->functions.size() == 1)
+      names.emplace_back(function.name);
+  return names;
+}
+
 EntryPoint ParsedModule::entry(const CompileSettings& settings) const {
   return withEntry(*self_, settings, [](const Module& chosen, const Function& function, const OnCaller&) {
     return Pimpl::wrap<EntryPoint>(std::make_shared<const Signature>(signatureOf(chosen, function)));

@@ -21,6 +21,10 @@ tirc_configure(tirc_threads)
 target_link_libraries(tirc_threads PRIVATE tirc::compiler tirc::runtime Threads::Threads)
 target_compile_definitions(tirc_threads PRIVATE TIRC_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
+add_executable(tirc_warm_call WarmCall.cpp)
+tirc_configure(tirc_warm_call)
+target_link_libraries(tirc_warm_call PRIVATE tirc::runtime)
+
 add_executable(tirc_compile_speed CompileSpeed.cpp)
 tirc_configure(tirc_compile_speed)
 target_link_libraries(tirc_compile_speed PRIVATE tirc_compiler)

@@ -170,8 +170,8 @@ def test_results_stay_on_the_device_if_an_argument_is_there(any_device):
     assert np.from_dlpack(second).tolist() == (2 * ROWS @ W).tolist()
 
 
-def test_a_tuple_of_results_and_one_given_by_name(device):
-    model = tirc.compile(LINEAR, device=device)
+def test_a_tuple_of_results_and_one_given_by_name(any_device):
+    model = tirc.compile(LINEAR, device=any_device)
     assert [each.tolist() for each in model.both(ROWS, W)] == [(ROWS @ W).tolist(), (2 * ROWS @ W).tolist()]
     out = np.zeros((2, 3), "float32")
     assert model["main"](ROWS, W, result=out) is None

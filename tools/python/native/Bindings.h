@@ -23,6 +23,25 @@ struct ArgumentError : Error {
   using Error::Error;
 };
 
+/// Holds the interpreter's lock for a callback. Work that was abandoned may outlive the interpreter, and then ends
+/// here.
+class LockedPython {
+public:
+  LockedPython() {
+    if (!lock_)
+      throw Error("Python has ended", {}, Error::Kind::Cancelled);
+  }
+
+private:
+  nb::gil_scoped_acquire lock_;
+};
+
+/// Passes a line that a program prints to `sys.stdout`.
+inline void printLine(const std::string& line) {
+  const LockedPython locked;
+  PySys_FormatStdout("%s\n", line.c_str());
+}
+
 struct DeviceHandle {
   /// Refuses a device that came through a fork, since its threads stayed behind.
   [[nodiscard]] const Device& usable() const {

@@ -202,7 +202,9 @@ public:
   ReferenceCaller(const DeviceHandle& cpu, ParsedModule parsed, CompileSettings settings,
                   std::vector<std::optional<TensorHandle>> weights)
       : cpu_(cpu), parsed_(std::move(parsed)), settings_(std::move(settings)),
-        signature_(callSignatureOf(parsed_.entry(settings_), std::move(weights))) {}
+        signature_(callSignatureOf(parsed_.entry(settings_), std::move(weights))) {
+    settings_.print = printLine;
+  }
 
   [[nodiscard]] nb::tuple call(const nb::tuple& given, nb::handle adapt, bool /*leavesOnDevice*/) const {
     const auto arguments = std::make_shared<Arguments>(signature_);

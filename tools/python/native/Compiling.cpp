@@ -10,30 +10,41 @@ namespace {
 /// A warning, or a remark on speed.
 struct Note {
   bool isWarning = false;
-  std::string file;
-  uint32_t line = 0;
-  uint32_t column = 0;
+  Location where;
   std::string text;
 };
 
 /// Python is told of the notes afterwards, since its warnings may raise, and belong to the caller's thread.
 Compiler notingCompiler(std::vector<Note>& notes) {
   const auto noter = [&notes](bool isWarning) {
-    return [&notes, isWarning](Location where, const std::string& text) {
-      notes.push_back({isWarning, "", where.line, where.column, text});
-    };
+    return [&notes, isWarning](Location where, const std::string& text) { notes.push_back({isWarning, where, text}); };
   };
   return {.remark = noter(false), .warning = noter(true), .tuningRemark = [&notes](const std::string& text) {
-            notes.push_back({.file = std::string(kTuningName), .text = text});
+            notes.push_back({.text = "the tuning file: " + text});
           }};
 }
 
-std::pair<ParsedModule, std::vector<Note>> parseSource(const nb::bytes& bytes, const std::string& name) {
+/// Takes a module and its importer, and gives the name and the contents of a file.
+using FindImport = std::function<nb::object(std::string_view, std::string_view)>;
+
+std::optional<ImportedFile> askPython(const FindImport& find, std::string_view module, std::string_view importer) {
+  const LockedPython locked;
+  const nb::object found = find(module, importer);
+  if (found.is_none())
+    return std::nullopt;
+  const auto [name, text] = nb::cast<std::pair<std::string, nb::bytes>>(found);
+  return ImportedFile{name, {text.c_str(), text.size()}};
+}
+
+std::pair<ParsedModule, std::vector<Note>> parseSource(const nb::bytes& bytes, const std::string& name,
+                                                       const FindImport& find, bool keepsPrints) {
   return runInterruptibly(
-      [text = std::string(bytes.c_str(), bytes.size()), name](const std::atomic<bool>& isAbandoned) {
+      [text = std::string(bytes.c_str(), bytes.size()), name, find, keepsPrints](const std::atomic<bool>& isAbandoned) {
         std::vector<Note> notes;
         Compiler compiler = notingCompiler(notes);
         compiler.yield = [&] { return !isAbandoned; };
+        compiler.resolveImport = std::bind_front(askPython, std::cref(find));
+        compiler.keepsPrints = keepsPrints;
         ParsedModule parsed = compiler.parse(text, name);
         return std::pair(std::move(parsed), std::move(notes));
       });
@@ -73,9 +84,8 @@ void bindCompiler(nb::module_& module) {
 
   nb::class_<Note>(module, "Note")
       .def_ro("is_warning", &Note::isWarning)
-      .def_ro("file", &Note::file)
-      .def_ro("line", &Note::line)
-      .def_ro("column", &Note::column)
+      .def_prop_ro("place",
+                   [](const Note& note) { return std::tuple(note.where.file, note.where.line, note.where.column); })
       .def_prop_ro("text", [](const Note& note) { return nb::bytes(note.text.data(), note.text.size()); });
 
   nb::class_<Target>(module, "Target")
@@ -113,7 +123,10 @@ void bindCompiler(nb::module_& module) {
       .def("sizes", &EntryPoint::sizes)
       .def("position_of", &EntryPoint::positionOf);
 
-  nb::class_<ParsedModule>(module, "ParsedModule").def("entry", &ParsedModule::entry, Unlocked());
+  nb::class_<ParsedModule>(module, "ParsedModule")
+      .def("entries", &ParsedModule::entries)
+      .def("imports", &ParsedModule::imports)
+      .def("entry", &ParsedModule::entry, Unlocked());
 
   nb::class_<CompiledProgram>(module, "CompiledProgram")
       .def_static("load", loadProgram)

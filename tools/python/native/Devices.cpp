@@ -46,9 +46,7 @@ Executable loadOn(const DeviceHandle& device, const CompiledProgram& program) {
 void defineHostFunction(const Executable& executable, const std::string& name,
                         const std::function<void(nb::list)>& function) {
   executable.define(name, [function](const std::vector<CallArgument>& arguments) {
-    const nb::gil_scoped_acquire locked;
-    if (!locked)
-      throw Error("Python has ended", {}, Error::Kind::Cancelled);
+    const LockedPython locked;
     nb::list values;
     for (const CallArgument& argument : arguments) {
       if (const auto* tensor = std::get_if<Tensor>(&argument))

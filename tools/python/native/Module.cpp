@@ -15,6 +15,7 @@ nb::object textOf(std::string_view bytes) {
 void raiseAs(const char* className, const Error& error) {
   const nb::object type = nb::module_::import_("tirc._errors").attr(className);
   const nb::object raised = type(textOf(error.what()), textOf(error.file), error.location.line, error.location.column);
+  raised.attr("_import_number") = error.location.file;
   PyErr_SetObject(type.ptr(), raised.ptr());
 }
 

@@ -25,6 +25,10 @@ from ._progress import Progress
 
 __all__ = ["Analysis", "Benchmark", "KernelTime", "Tuning", "analyze", "bench", "tune"]
 
+# It runs this very package, and nothing from the working folder.
+_LAUNCHER = (
+    f"import sys; sys.path[0] = {str(Path(__file__).parents[1])!r}; from tirc.__main__ import main; sys.exit(main())"
+)
 _ERROR_LINE = re.compile(r"^(.*?)(?::(\d+):(\d+))?: error: (.*)$", re.MULTILINE)
 
 
@@ -193,7 +197,8 @@ class _Subject:
         recipe = self._recipe
         if recipe is None:
             raise ArgumentError(f"{purpose} needs a source, and this program was loaded from a compiled one")
-        options = [self._file("source.tir", recipe.source.data)]
+        options = ["-", *(f"-I{folder}" for folder in recipe.options.include_dirs)]
+        options += ["--no-print"] * (not recipe.options.prints)
         options += [f"--define={name}={value}" for name, value in recipe.options.sizes.items()]
         options += ["-O0"] * (not recipe.options.optimize) + ["--fast-math"] * recipe.options.fast_math
         chosen = parse_target(target) or recipe.target
@@ -205,27 +210,24 @@ class _Subject:
 
     def run(self, command: str, *options: str) -> str:
         """Gives what the command prints."""
-        words = [sys.executable, "-m", "tirc", command, *options, f"--entry={self.function.name}", *self._arguments]
-        # This very package, however it was found.
-        environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
+        words = [command, *options, f"--entry={self.function.name}", *self._arguments]
+        source = self._recipe.source if self._recipe and "-" in options else None
         ended = subprocess.run(
-            words,
-            cwd=self._folder.name,
-            env=environment,
-            check=False,
+            [sys.executable, "-c", _LAUNCHER, *words],
+            input=source.data if source else b"",
+            cwd=source.folder if source else None,  # Where its imports are.
             capture_output=True,
-            encoding="utf-8",
-            errors="replace",
+            check=False,
         )
         if ended.returncode != 0:
-            raise self._error(command, ended)
-        return ended.stdout
+            raise self._error(command, ended.returncode, ended.stderr.decode(errors="replace"))
+        return ended.stdout.decode(errors="replace")
 
-    def _error(self, command: str, ended: subprocess.CompletedProcess[str]) -> Error:
-        found = _ERROR_LINE.search(ended.stderr)
+    def _error(self, command: str, status: int, complaint: str) -> Error:
+        found = _ERROR_LINE.search(complaint)
         if not found:
-            return Error(f"'tirc {command}' ended with status {ended.returncode}: {ended.stderr.strip()}")
+            return Error(f"'tirc {command}' ended with status {status}: {complaint.strip()}")
         file, line, column, cause = found.groups("0")
-        is_temporary = file == "tirc" or file.startswith(self._folder.name)
+        is_temporary = file in ("tirc", "<stdin>") or file.startswith(self._folder.name)
         error = Error(cause, "" if is_temporary else file, int(line), int(column))
         return self._recipe.source.locate(error) if self._recipe else error

@@ -3,14 +3,15 @@
 import dataclasses
 import operator
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _native, _script, _weights
+from . import _files, _native, _script, _weights
 from ._device import Device, automatic_choices, why_no_gpu
 from ._errors import ArgumentError, CompileError, Error, PerformanceWarning, warn
 from ._files import StrPath
+from ._imports import Importer
 from ._model import Model
 from ._program import HostFunctions, Program, parse_target, weights_path
 from ._progress import Progress
@@ -35,6 +36,8 @@ def compile(
     optimize: bool = True,
     fast_math: bool = False,
     debug_info: bool = False,
+    prints: bool = True,
+    include_dirs: Iterable[StrPath] = (),
     host_functions: HostFunctions | None = None,
     cache: bool = True,
     **front_end_options: Any,
@@ -53,6 +56,8 @@ def compile(
         optimize: False leaves out the passes that only make code faster.
         fast_math: Gives up infinities, NaN and large arguments in math functions.
         debug_info: Adds source lines and names to the SPIR-V.
+        prints: False leaves out the source's print statements.
+        include_dirs: Where the modules that a text or a file imports are looked for, after its own folder.
         host_functions: The packed functions that a graph calls. Each gets its inputs, and then the results to fill.
         cache: False neither reads nor writes compiled programs on disk.
         front_end_options: For a model's front end.
@@ -67,17 +72,21 @@ def compile(
         optimize=bool(optimize),
         fast_math=bool(fast_math),
         debug_info=bool(debug_info),
+        prints=bool(prints),
+        include_dirs=tuple(Path(each).absolute() for each in _files.listed(include_dirs)),
         host_functions=tuple(sorted(host_functions or {})),
     )
     default_entry = options.entry or (model.entry if model else None)
     if model and model.entry not in (None, default_entry):
         model = dataclasses.replace(model, flatten_arguments=None, pack_results=None)
     tensors = {**(model.weights if model else {}), **_weights.gather(weights)}
-    parsed = _parse(text)
+    text, parsed = _parse(text, options)
+    with text.locating(CompileError):
+        options = dataclasses.replace(options, weights=_unmarked_weights(parsed, options, tensors))
     recipe = Recipe(
         source=text,
         parsed=parsed,
-        options=dataclasses.replace(options, weights=_unmarked_weights(parsed, options, tensors)),
+        options=options,
         target=parse_target(target),
         tuning_file=None if tuning is None else Path(tuning),
         tuning="" if tuning is None else _read_tuning(Path(tuning)),
@@ -90,11 +99,9 @@ def compile(
         compiled, notes = recipe.compile(recipe.target_on(chosen), cpu_code=False)
         return compiled
 
-    try:
+    with text.locating(CompileError):
         chosen, code = _load_on(device, compile_for)
         program = Program(chosen, code, recipe, default_entry, tensors, dict(host_functions or {}), model)
-    except Error as error:
-        raise text.locate(error, CompileError) from None
     text.report(notes)
     return program
 
@@ -156,14 +163,19 @@ def _checked_sizes(sizes: Mapping[str, int]) -> dict[str, int]:
     return {name: operator.index(value) for name, value in sizes.items()}
 
 
-def _parse(source: Source) -> _native.ParsedModule:
+def _parse(source: Source, options: Options) -> tuple[Source, _native.ParsedModule]:
+    """Gives the source again, with its imports."""
+    importer = Importer(source, options.include_dirs)
     try:
         with Progress("reading"):
-            parsed, notes = _native.parse(source.data, source.name)
+            parsed, notes = _native.parse(source.data, source.name, importer, options.prints)
     except Error as error:
-        raise source.locate(error, CompileError) from None
+        raise dataclasses.replace(source, imports=importer.files).locate(error, CompileError) from None
+    source = dataclasses.replace(
+        source, imports={name: importer.files.get(name, source.data) for name in parsed.imports()}
+    )
     source.report(map(Note.of, notes))
-    return parsed
+    return source, parsed
 
 
 def _read_tuning(path: Path) -> str:
@@ -177,12 +189,10 @@ def _unmarked_weights(parsed: _native.ParsedModule, options: Options, given: Map
     """The parameters that are given as weights although the source does not mark them, so that they are prepared once."""
     if not given:
         return ()
-    try:
-        parameters = parsed.entry(options.settings()).parameters()
-    except Error:  # There are several entries, or a fault that compiling will report.
-        return ()
-    matched = _weights.match(given, parameters)
-    return tuple(each.name for each in parameters if each.name in matched and not (each.is_weight or each.is_written))
+    parameters = [each for entry in options.entries_of(parsed) for each in entry.parameters() if not each.is_result]
+    unmarked = {each.name for each in parameters if not each.is_weight}
+    written = {each.name for each in parameters if each.is_written}
+    return tuple(sorted(_weights.match(given, parameters).keys() & unmarked - written))
 
 
 def _load_on(

@@ -19,6 +19,7 @@ class Error(RuntimeError):
     """
 
     __module__ = "tirc"
+    _import_number = 0  # A compiled program knows the files that its source imports only by number.
 
     def __init__(self, cause: str, file: str = "", line: int = 0, column: int = 0, source_line: str = "") -> None:
         super().__init__(cause)

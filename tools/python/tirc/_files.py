@@ -3,11 +3,16 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
+
+
+def listed(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """Takes one path for a list of one."""
+    return [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
 
 
 @contextlib.contextmanager

@@ -44,8 +44,8 @@ class Function:
     """An entry of a program, ready to be called on its device. Any number of threads may call it at once.
 
     Arguments go by position or by name, and leave out the weights. A tensor that the function writes is updated in
-    place. One that is left out, as a graph's results usually are, is returned: as a `tirc.Tensor` if any argument is
-    one, or else as a PyTorch tensor if any is one, or else as a NumPy array.
+    place. One that is left out, as a graph's results usually are, is returned: as a `tirc.Tensor` if any argument but a
+    constant is one, or else as a PyTorch tensor if any is one, or else as a NumPy array.
     """
 
     __module__ = "tirc"
@@ -86,7 +86,7 @@ class Function:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = args if not kwargs and len(args) <= self._most_plain_arguments else self._arrange(args, kwargs)
-        leaves_on_device = Tensor in map(type, values)
+        leaves_on_device = Tensor in map(type, values) and any(map(_is_variable, values))
         try:
             returned, outputs = self._call(values, self._adapt, leaves_on_device)
         except Error as error:
@@ -187,6 +187,11 @@ class Function:
         inputs = ", ".join(f"{each.name}: {each._type_text()}" for each in self.parameters if not each.is_result)
         results = ", ".join(each._type_text() for each in self.parameters if each.is_result)
         return f"<tirc.Function {self.name}({inputs}){f' -> {results}' if results else ''} on {self.device.name}>"
+
+
+def _is_variable(value: object) -> bool:
+    """A constant is on the device for speed, and says nothing of where the caller wants the results."""
+    return type(value) is Tensor and not value._handle.is_constant
 
 
 def _leaves(value: Any) -> list[Any]:

@@ -58,13 +58,11 @@ class Program:
             entries = [self._compiled.entry(name) for name in self._compiled.entries()]
         else:
             assert recipe is not None
-            settings = recipe.options.settings()
-            settings.entry = entry or ""
-            entries = [recipe.parsed.entry(settings)]
+            entries = recipe.options.entries_of(recipe.parsed)
         self.weights: Mapping[str, Tensor] = MappingProxyType(_weights.place(weights, entries, device))
         """On the device, by their parameters' names."""
         self.entries = tuple(each.name for each in entries)
-        self._default_name = entry or (self.entries[0] if len(self.entries) == 1 else "main")
+        self._default_name = entry or _usual_entry(entries)
         self._functions = {
             each.name: self._function(each, executable, model if each.name == self._default_name else None)
             for each in entries
@@ -86,8 +84,7 @@ class Program:
             caller = _native.DeviceCaller(self.device._handle, executable, entry, bound)
         else:
             assert self._recipe is not None
-            settings = self._recipe.options.settings()
-            settings.entry = entry.name
+            settings = self._recipe.options.settings(entry.name)
             caller = _native.ReferenceCaller(self.device._handle, self._recipe.parsed, settings, bound)
         return Function(entry, caller, self.device, self.weights, self._compiled, self._recipe, model)
 
@@ -146,6 +143,12 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<tirc.Program with {', '.join(self.entries)} on {self.device.name}>"
+
+
+def _usual_entry(entries: list[_native.EntryPoint]) -> str:
+    """The only one, or else the only graph, or else "main"."""
+    graphs = [entry for entry in entries if any(parameter.is_result for parameter in entry.parameters())]
+    return next((candidates[0].name for candidates in (entries, graphs) if len(candidates) == 1), "main")
 
 
 def _call_on_host(function: Callable[..., object], arguments: list[Any]) -> None:

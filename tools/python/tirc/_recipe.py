@@ -23,13 +23,15 @@ class Options:
     optimize: bool
     fast_math: bool
     debug_info: bool
+    prints: bool
+    include_dirs: tuple[Path, ...]
     host_functions: tuple[str, ...]
     weights: tuple[str, ...] = ()
     """Parameters that are weights, although the source does not say so."""
 
-    def settings(self) -> _native.Settings:
+    def settings(self, entry: str | None = None) -> _native.Settings:
         settings = _native.Settings()
-        settings.entry = self.entry
+        settings.entry = entry or self.entry
         settings.sizes = list(self.sizes.items())
         settings.optimize = self.optimize
         settings.fast_math = self.fast_math
@@ -37,6 +39,10 @@ class Options:
         settings.host_functions = list(self.host_functions)
         settings.weights = list(self.weights)
         return settings
+
+    def entries_of(self, parsed: _native.ParsedModule) -> list[_native.EntryPoint]:
+        """Without compiling it."""
+        return [parsed.entry(self.settings(name)) for name in ([self.entry] if self.entry else parsed.entries())]
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,8 @@ class Recipe:
 
     def compile(self, target: _native.Target | None, *, cpu_code: bool) -> tuple[_native.CompiledProgram, list[Note]]:
         source = self.source
-        key = _cache.key_of(source.data, source.name, self.options, target and target.to_json(), self.tuning, cpu_code)
+        files = (source.name, source.data, *source.imports, *source.imports.values())
+        key = _cache.key_of(*files, self.options, target and target.to_json(), self.tuning, cpu_code)
         if self.uses_cache and (entry := _cache.read(key)) is not None:
             stored_notes, _, file = entry.partition(b"\n")
             return _native.CompiledProgram.load(file, "", False), [Note(*note) for note in json.loads(stored_notes)]
@@ -73,11 +80,7 @@ class Recipe:
             if error.file == _TUNING_NAME:
                 raise CompileError(error.cause, str(self.tuning_file)) from None
             raise source.locate(error, CompileError) from None
-        notes = [_naming_tuning_file(Note.of(note)) for note in raised]
+        notes = [Note.of(note) for note in raised]
         if self.uses_cache:
             _cache.write(key, json.dumps(notes).encode() + b"\n" + program.to_bytes())
         return program, notes
-
-
-def _naming_tuning_file(note: Note) -> Note:
-    return note._replace(text=f"the tuning file: {note.text}") if note.file == _TUNING_NAME else note

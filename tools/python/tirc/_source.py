@@ -1,11 +1,12 @@
 """TVMScript text, and where in the user's own files its lines are."""
 
 import codecs
+import contextlib
 import linecache
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +33,8 @@ class Source:
     folder: Path | None = None
     """Where its imports are looked for first."""
     entry: str | None = None
+    imports: Mapping[str, bytes] = field(default_factory=dict)
+    """Once it is parsed, the files that it imports, in the compiler's order."""
 
     @classmethod
     def of_text(cls, text: str) -> "Source":
@@ -57,26 +60,39 @@ class Source:
         kind = kind if kind is not None and type(error) is Error else type(error)
         if not error.line or error.source_line:
             return kind(error.cause, error.file, error.line, error.column, error.source_line)
-        return kind(error.cause, *self._place(error.file, error.line, error.column))
+        file = self._file_numbered(error._import_number) if error.file in ("", self.name) else error.file
+        return kind(error.cause, *self._place(file, error.line, error.column))
+
+    @contextlib.contextmanager
+    def locating(self, kind: type[Error]) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            raise self.locate(error, kind) from None
 
     def report(self, notes: Iterable["Note"]) -> None:
         for note in notes:
             category = CompileWarning if note.is_warning else PerformanceWarning
-            file, line, column, _ = self._place(note.file, note.line, note.column) if note.line else ("", 0, 0, "")
-            if line and (linecache.getline(file, line) or os.path.isfile(file)):
+            if not note.line:
+                warn(note.text, category)
+                continue
+            file, line, column, _ = self._place(self._file_numbered(note.file), note.line, note.column)
+            if os.path.isfile(file) or linecache.getline(file, line):
                 warnings.warn_explicit(note.text, category, file, line)
             else:
-                warn(f"{file}:{line}:{column}: {note.text}" if line else note.text, category)
+                warn(f"{file}:{line}:{column}: {note.text}", category)
+
+    def _file_numbered(self, number: int) -> str:
+        return [self.name, *self.imports][number]
 
     def _place(self, file: str, line: int, byte_column: int) -> tuple[str, int, int, str]:
         """The file, the line, the column in characters, and the text of that line."""
-        is_own = file in ("", self.name)
-        lines = _LINE_END.split(self.text, line) if is_own else linecache.getlines(file)
-        text = lines[line - 1].rstrip("\n") if line <= len(lines) else ""
+        lines = _LINE_END.split(_decoded(self.imports.get(file, self.data)), line)
+        text = lines[line - 1] if line <= len(lines) else ""
         column = len(text.encode()[: byte_column - 1].decode(errors="ignore")) + 1 if text else byte_column
-        origin = self.origins.get(line) if is_own else None
+        origin = self.origins.get(line) if file == self.name else None
         if origin is None:
-            return file or self.name, line, column, text
+            return file, line, column, text
         original = linecache.getline(origin.file, origin.line).rstrip("\n")
         return origin.file, origin.line, max(column + origin.shift, 1), original
 
@@ -85,14 +101,15 @@ class Note(NamedTuple):
     """A warning, or a remark on speed."""
 
     is_warning: bool
-    file: str
+    file: int
+    """0 for the source itself, and then its imports."""
     line: int
     column: int
     text: str
 
     @classmethod
     def of(cls, note: _native.Note) -> "Note":
-        return cls(note.is_warning, note.file, note.line, note.column, note.text.decode(errors="replace"))
+        return cls(note.is_warning, *note.place, note.text.decode(errors="replace"))
 
 
 def _decoded(data: bytes) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from . import _native
 from ._device import Device, Tensor, export
 from ._errors import ArgumentError
-from ._files import StrPath
+from ._files import StrPath, listed
 from ._progress import Progress
 
 Weights = Mapping[str, Any] | StrPath | Sequence[StrPath]
@@ -27,7 +27,7 @@ def gather(weights: Weights | None) -> dict[str, Any]:
     if weights is None or isinstance(weights, Mapping):
         return dict(weights or {})
     gathered: dict[str, Any] = {}
-    for path in [weights] if isinstance(weights, (str, os.PathLike)) else weights:
+    for path in listed(weights):
         if not isinstance(path, (str, os.PathLike)):
             raise ArgumentError(f"weights must map names to tensors, or be files, not a list of {type(path).__name__}")
         os.stat(path)  # For Python's own exception.
