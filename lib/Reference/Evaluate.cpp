@@ -26,6 +26,14 @@ Op combinerOf(Op op) {
   }
 }
 
+/// Whether its value depends on which threads evaluate it.
+bool combinesSubgroup(Expr e) {
+  if (!e->has(kHasCollective))
+    return false;
+  const bool isOfOneThread = e->op == Op::WarpLane || e->op == Op::WarpShuffle || e->op == Op::SubgroupShuffle;
+  return (familyOf(e->op) == OpFamily::Collective && !isOfOneThread) || std::ranges::any_of(e->args, combinesSubgroup);
+}
+
 } // namespace
 
 void Machine::bind(Expr var, Expr value, Thread& thread) {
@@ -79,6 +87,23 @@ Datum Machine::select(Expr e, Thread& thread, int lane) {
     else
       evaluateEffects(arm, thread, laneOf(arm));
   }
+  return result;
+}
+
+/// The operand that `e` evaluates where its condition is `holds`. A subgroup operation in it takes in only the threads
+/// that evaluate it too.
+Datum Machine::guardedArm(Expr e, bool holds, Thread& thread, int lane) {
+  const Expr arm = e->args[e->op == Op::IfThenElse && !holds ? 2 : 1];
+  lane = arm->type.isVector() ? lane : 0;
+  if (!combinesSubgroup(arm) || group_ == nullptr || e->args[0]->has(kHasEffect))
+    return evaluate(arm, thread, lane);
+  Threads agreeing;
+  for (Thread* other : *active_)
+    if ((evaluate(e->args[0], *other).value.bits != 0) == holds)
+      agreeing.push_back(other);
+  const Threads* all = std::exchange(active_, &agreeing);
+  const Datum result = evaluate(arm, thread, lane);
+  active_ = all;
   return result;
 }
 
@@ -236,8 +261,10 @@ Datum Machine::evaluateOther(Expr e, Thread& thread, int lane) {
   const bool holds = operands[0].value.bits != 0;
   if (isGuardedOperand(e, 1) && operands[0].taint != nullptr)
     return {{type}, operands[0].taint};
+  if (isGuardedOperand(e, 1) && e->op != Op::IfThenElse && holds == (e->op == Op::Or))
+    return operands[0];
   if (isGuardedOperand(e, 1))
-    return e->op == Op::IfThenElse ? operand(holds ? 1 : 2) : holds == (e->op == Op::Or) ? operands[0] : operand(1);
+    return guardedArm(e, holds, thread, lane);
   for (size_t i = 1; i < e->args.size(); ++i)
     operands[i] = operand(i);
   return operate(e->op, type, std::span(operands).first(e->args.size()), thread);

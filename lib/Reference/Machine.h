@@ -128,6 +128,7 @@ private:
   }
   Datum operate(Op op, DataType type, std::span<const Datum> operands, const Thread& thread) const;
   Datum select(Expr e, Thread& thread, int lane);
+  Datum guardedArm(Expr e, bool holds, Thread& thread, int lane);
   void evaluateEffects(Expr e, Thread& thread, int lane);
   Datum regroup(Expr e, Thread& thread, int lane);
   Datum atomic(Expr e, Thread& thread, int lane);
