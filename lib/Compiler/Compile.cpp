@@ -11,6 +11,7 @@
 #include "IR/Printer.h"
 #include "IR/Rewriter.h"
 #include "IR/Verifier.h"
+#include "IR/Walk.h"
 #include "Program/CpuCode.h"
 #include "Program/KernelModule.h"
 #include "Schedule/Schedule.h"
@@ -23,17 +24,29 @@
 namespace tirc {
 namespace {
 
+/// A warp's shuffles have a lowering for any target. A subgroup's operations do not.
+void allowSubgroupOperations(Stmt code, FeatureSet& features) {
+  const auto allow = [&](Expr e) {
+    if (e->op == Op::SubgroupShuffle || e->op == Op::SubgroupBallot)
+      features.set(e->op == Op::SubgroupShuffle ? Feature::SubgroupShuffle : Feature::SubgroupBallot);
+    else if (familyOf(e->op) == OpFamily::Collective && e->args.size() == 1 && e->op != Op::WarpLane)
+      features.set(Feature::SubgroupArithmetic);
+  };
+  forEachExpr(code, allow, kHasCollective);
+}
+
 Target targetFor(const Module& module, const CompileOptions& options) {
   if (options.target)
     return *options.target;
   Target target = Target::parse("desktop");
-  // Only the source's types may bring in an optional feature.
+  // Only the source's types and its own subgroup operations may bring in an optional feature.
   for (const Feature feature :
        {Feature::SubgroupArithmetic, Feature::SubgroupShuffle, Feature::SubgroupBallot, Feature::IntegerDot})
     target.features.set(feature, false);
   for (const Function& function : module.functions) {
     target.maxThreads = target.maxThreadsX = target.maxThreadsY = std::max(target.maxThreads, function.maxThreads);
     target.maxSharedBytes = std::max(target.maxSharedBytes, function.maxSharedBytes);
+    allowSubgroupOperations(function.body, target.features);
     if (function.subgroupSize != 0) {
       target.subgroupSize = function.subgroupSize;
       target.features = target.features | Target::parse("desktop").features;

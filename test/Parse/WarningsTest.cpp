@@ -25,6 +25,8 @@ std::string warningsOf(std::string_view body) {
 
 TEST_CASE("there is a warning where Python would give another result", "[Parse]") {
   CHECK(warningsOf("F[0] = n / 2").starts_with("3:14: '/' on integers truncates"));
+  CHECK(warningsOf("F[0:3] = F[2:5]").starts_with("3:16: this slice reaches outside"));
+  CHECK(warningsOf("F[0:2] = F[1:5:2]").empty());
   CHECK(warningsOf("L[0] /= 2").starts_with("3:5: '/' on integers"));
   CHECK(warningsOf("s = 0\ns = s + F[0]").starts_with("4:5: 's' is int32"));
   CHECK(warningsOf("s = 0\ns += L[0]").starts_with("4:5: 's' is int32"));

@@ -81,6 +81,12 @@ Expr AccessReader::sliceIndex(const Syntax& slice, Expr extent) {
   const int64_t lanes = isSmall && step != 0 ? (*length + step - (step > 0 ? 1 : -1)) / step : 0;
   if (lanes < 1 || lanes > kMaxLanes)
     fail(slice.location, "a slice is a vector, and needs a constant length from 1 to {}", kMaxLanes);
+  const std::optional<int64_t> first = constantOf(start);
+  const int64_t size = constantOf(extent).value_or(0);
+  if (first && size > 0 && lanes > 1 && (*first < 0 || *first >= size || *first + (lanes - 1) * step >= size))
+    context_.warnings.add(
+        slice.location,
+        "this slice reaches outside its axis of size {}, where Python would cut it short or count from the end", size);
   return lanes == 1
              ? start
              : b.apply(Op::Ramp, start->type.withLanes(static_cast<int>(lanes)), {start, b.integer(step, start->type)});

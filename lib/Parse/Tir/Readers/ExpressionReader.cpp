@@ -83,10 +83,12 @@ Value ExpressionReader::evaluateKind(const Syntax& e) {
 Value ExpressionReader::binary(std::string_view symbol, const Value& left, const Value& right, Location where) {
   if (symbol == "@")
     return read_.shaders.product(left, right, where);
-  if (symbol == "*" && (left.is(Kind::Buffer) || left.is(Kind::List)) && right.isVector())
-    fail(where,
-         "'*' multiplies lane by lane; write '@' for a matrix times a vector, or T.vector(...) to make a vector");
-  return typer_.binary(symbol, left, right, where);
+  if (!left.isVector() && !right.isVector())
+    return typer_.binary(symbol, left, right, where);
+  const std::array operands{read_.vectors.asNumber(left), read_.vectors.asNumber(right)};
+  if (symbol == "*" && (operands[0].is(Kind::List) || operands[1].is(Kind::List)))
+    fail(where, "'*' multiplies lane by lane; write '@' for the product of a matrix and a vector");
+  return typer_.binary(symbol, operands[0], operands[1], where);
 }
 
 Value ExpressionReader::chain(const Syntax& e) {
@@ -153,8 +155,9 @@ Value ExpressionReader::member(const Syntax& e, const Value& object) {
       return {.kind = Kind::String, .text = b.save(object.expr->type.name())};
     if (object.is(Kind::Expression) && object.expr->op == Op::Load && e.text == "source")
       return Value::of(object.expr->buffer);
-    if (object.is(Kind::Expression) && object.isNumber() && VectorReader::isSwizzle(e.text))
-      return read_.vectors.swizzle(e, object);
+    if (VectorReader::isSwizzle(e.text))
+      if (const Value vector = read_.vectors.asNumber(object); vector.is(Kind::Expression) && vector.isNumber())
+        return read_.vectors.swizzle(e, vector);
     object.mismatch(fmt::format("something with an attribute '{}'", e.text));
   }
 }

@@ -161,9 +161,14 @@ Value ShaderReader::product(const Value& left, const Value& right, Location wher
       side.mismatch("a vector or a matrix");
     std::ranges::copy(side.asList(), std::back_inserter(vectors));
   }
-  const bool givesMatrix = sides[0].is(Kind::List) && sides[1].is(Kind::List);
-  if (givesMatrix && std::ranges::any_of(vectors, [](const Value& vector) { return vector.has(kHasEffect); }))
-    fail(where, "a product of two matrices cannot hold a call or an atomic; assign each matrix to a name first");
+  if (sides[0].is(Kind::List) && sides[1].is(Kind::List)) {
+    if (std::ranges::any_of(vectors, [](const Value& vector) { return vector.has(kHasEffect); }))
+      fail(where, "a product of two matrices cannot hold a call or an atomic; assign each matrix to a name first");
+    Value matrix = sides[0];
+    for (Value& row : matrix.items)
+      row = product(row, sides[1], where);
+    return matrix;
+  }
   Formula formula(b, vectors);
   std::vector<Expr> shared;
   shared.reserve(vectors.size());
@@ -182,15 +187,11 @@ Value ShaderReader::product(const Value& left, const Value& right, Location wher
   if (columns.empty())
     columns = {rightRows[0]};
 
-  Value matrix{.kind = Kind::List};
   std::vector<Value> entries;
-  for (const Expr row : rows) {
+  for (const Expr row : rows)
     for (const Expr column : columns)
       entries.push_back(Value::of(dot(row, column, where)));
-    if (givesMatrix)
-      matrix.items.push_back(formula.result(read_.vectors.joined(std::exchange(entries, {}), where).expr));
-  }
-  return givesMatrix ? matrix : formula.result(read_.vectors.joined(entries, where).expr);
+  return formula.result(read_.vectors.joined(entries, where).expr);
 }
 
 } // namespace tirc
