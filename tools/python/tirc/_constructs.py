@@ -7,6 +7,8 @@ construct remembers how it was written, so that it can be written again as TVMSc
 from collections.abc import Callable
 from typing import Any
 
+from . import _stubs
+
 
 def _operator(symbol: str, is_reflected: bool = False) -> Callable[["Construct", object], "Construct"]:
     def apply(construct: "Construct", other: object) -> "Construct":
@@ -52,6 +54,17 @@ class Construct:
         return spell(self, repr)
 
 
+class _Name(Construct):
+    # A construct that is only a name, such as `T.axis.remap`. Its docstring is the stub's.
+
+    def __getattr__(self, name: str) -> Construct:
+        return _Name(repr(super().__getattr__(name)))
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return _stubs.help_texts(self._template.partition(".")[0]).get(self._template)
+
+
 def spell(construct: Construct, spell_part: Callable[[Any], str]) -> str:
     return construct._template.format(*map(spell_part, construct._parts))
 
@@ -67,6 +80,6 @@ def constructs_of(dialect: str) -> Callable[[str], Construct]:
     def construct(name: str) -> Construct:
         if name.startswith("_"):
             raise AttributeError(f"module 'tirc.{dialect}' has no attribute {name!r}")
-        return Construct(f"{dialect}.{name}")
+        return _Name(f"{dialect}.{name}")
 
     return construct
