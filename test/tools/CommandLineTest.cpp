@@ -34,6 +34,14 @@ TEST_CASE("each output form is written", "[tools]") {
       "main_kernel");
 }
 
+TEST_CASE("export says where to get the command that has it", "[tools]") {
+  const Shell shell;
+  for (const char* command : {"tirc export model.onnx -o model.tir", "tirc export --help"}) {
+    CHECK(shell.run(command) == 1);
+    CHECK_CONTAINS(shell.read("stderr"), "pip install '.[onnx]'");
+  }
+}
+
 TEST_CASE("a schedule is printed, edited or tuned, and then used", "[tools]") {
   const Shell shell;
   const std::string run = "tirc run examples/softmax.tir --arg X=examples/x.npy";

@@ -25,6 +25,7 @@ int runCommand(int argc, const char* const* argv) {
   tirc::cli::addTune(app);
   tirc::cli::addAnalyze(app);
   tirc::cli::addConform(app);
+  tirc::cli::addExport(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -13,5 +13,6 @@ void addBench(CLI::App& app);
 void addTune(CLI::App& app);
 void addAnalyze(CLI::App& app);
 void addConform(CLI::App& app);
+void addExport(CLI::App& app);
 
 } // namespace tirc::cli
