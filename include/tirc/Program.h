@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tirc/Error.h"
+#include "tirc/ImageFormat.h"
 #include "tirc/Target.h"
 
 #include <memory>
@@ -27,6 +28,8 @@ struct ParameterInfo {
   /// For each axis of `shape`, the name of the size or the scalar that is its extent. Empty for a constant, and for a
   /// formula such as `n + 1`.
   std::vector<std::string> extentNames;
+  /// Present if it is an image. `type` is then that of its stored channels.
+  std::optional<ImageFormat> format;
 };
 
 /// A function that can be called: its name, and what it takes.

@@ -144,6 +144,9 @@ public:
   [[nodiscard]] const std::string& fallbackReason() const;
   /// Zeros.
   [[nodiscard]] Tensor allocate(DataType type, std::vector<int64_t> shape) const;
+  /// Zeros, which kernels can use as an image with no copy. The shape is (height, width, channels), or
+  /// (levels, height, width, channels). On the CPU it is a plain tensor.
+  [[nodiscard]] Tensor allocateImage(ImageFormat format, std::vector<int64_t> shape) const;
   /// A copy in the device's own memory, which can be written even if the original cannot.
   [[nodiscard]] Tensor upload(const Tensor& tensor) const;
 

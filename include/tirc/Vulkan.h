@@ -54,6 +54,25 @@ TIRC_API Tensor wrapBuffer(const Device& device, VkBuffer buffer, VkDeviceSize o
 /// storage, transfer, indirect, vertex and index usage. The engine orders its own commands on it against tirc's.
 TIRC_API VkDescriptorBufferInfo bufferOf(const Tensor& tensor);
 
+/// How `wrapImage` takes an image.
+struct ImageOptions {
+  /// What it is in whenever tirc's commands run, and after them. VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL suits an
+  /// image that is only read.
+  VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
+  /// Takes this mip level alone, as an image with no levels.
+  std::optional<uint32_t> level;
+};
+
+/// A tensor in an engine's image, which `info` made. Its shape is (height, width, channels), or with several mip levels
+/// (levels, height, width, channels). It needs sampled usage to be read, and storage usage to be written.
+/// docs/images.md says when it is copied, and so needs the transfer usages.
+TIRC_API Tensor wrapImage(const Device& device, VkImage image, const VkImageCreateInfo& info,
+                          const ImageOptions& options = {});
+
+/// The image that holds a tensor. One of tirc's own lasts as long as the tensor, stays in VK_IMAGE_LAYOUT_GENERAL, and
+/// has sampled, storage and transfer usage. If it is of bytes, it is UNORM, and may have sRGB views.
+TIRC_API VkImage imageOf(const Tensor& tensor);
+
 /// Records the call, and submits nothing. It changes the bound compute pipeline, descriptor set 0 and push constants.
 /// The engine places barriers before and after, for compute and transfer access, and keeps the Call until the work has
 /// finished. Refuses a call on host tensors, and one whose host code reads or writes its tensors.

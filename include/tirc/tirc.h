@@ -92,6 +92,7 @@ typedef struct {
   bool is_written;
   bool is_result;
   bool is_weight;
+  const char* format; /* Of an image, such as "rgba8". Otherwise NULL. */
 } tirc_parameter;
 
 /* A tirc_entry stands for an EntryPoint. What these give lasts as long as the handle. */
@@ -187,6 +188,9 @@ TIRC_API bool tirc_device_is_cpu(const tirc_device* device);
 TIRC_API void tirc_device_release(tirc_device* device);
 
 TIRC_API tirc_error* tirc_tensor_allocate(const tirc_device* device, tirc_shape shape, tirc_tensor** tensor);
+/* `format` is as in a source, such as "rgba16f". */
+TIRC_API tirc_error* tirc_tensor_allocate_image(const tirc_device* device, const char* format, const int64_t* extents,
+                                                size_t rank, tirc_tensor** tensor);
 TIRC_API tirc_error* tirc_tensor_on_host(tirc_shape shape, void* data, tirc_tensor** tensor);
 TIRC_API tirc_error* tirc_tensor_from_dlpack(struct DLManagedTensor* managed, tirc_tensor** tensor);
 TIRC_API tirc_error* tirc_tensor_to_dlpack(const tirc_tensor* tensor, struct DLManagedTensor** managed);
@@ -305,6 +309,10 @@ TIRC_API tirc_error* tirc_tensor_wrap_buffer(const tirc_device* device, VkBuffer
                                              tirc_shape shape, tirc_tensor** tensor);
 /* The buffer, the offset and the size in bytes. */
 TIRC_API tirc_error* tirc_tensor_buffer(const tirc_tensor* tensor, VkDescriptorBufferInfo* range);
+/* `level` is the one mip level to take, or -1 for all. */
+TIRC_API tirc_error* tirc_tensor_wrap_image(const tirc_device* device, VkImage image, const VkImageCreateInfo* info,
+                                            VkImageLayout layout, int32_t level, tirc_tensor** tensor);
+TIRC_API tirc_error* tirc_tensor_image(const tirc_tensor* tensor, VkImage* image);
 TIRC_API tirc_error* tirc_call_record(const tirc_call* call, VkCommandBuffer commands);
 
 #endif

@@ -84,6 +84,7 @@ private:
     result.isRead = use.reads;
     result.isWritten = use.writes;
     result.isResult = parameter.isResult;
+    result.format = parameter.format;
     result.isWeight = parameter.isWeight && !use.writes;
     if (buffer == nullptr) {
       result.leastElements = use.type.isVoid() ? 0 : use.leastBytes / result.type.bytes();

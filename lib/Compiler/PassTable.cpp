@@ -77,6 +77,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"simplify", "Simplify integer arithmetic and conditions, using bounds", eachFunction<simplify>},
     {"lower-virtual-threads", "Interleave virtual threads within each real one", kEachKernel<lowerVirtualThreads>},
     {"compact-buffers", "Shrink shared and local buffers to the region in use", kEachKernel<compactBuffers>},
+    {"bind-images", "Turn a kernel's accesses to images into image instructions", bindImages},
     {"expand-texels", "Write out the conversions and the samples of images as arithmetic", eachFunction<expandTexels>},
     {"flatten-buffers", "Give every buffer one dimension", eachFunction<flattenBuffers>},
     {"bound-allocations", "Give shared and local buffers of symbolic size a limit, checked at launch",
@@ -193,6 +194,8 @@ constexpr auto kPipeline = std::to_array<PipelineEntry>({
     // come before flattening. Only the sizes that are still symbolic after all three need a bound.
     {"lower-virtual-threads"},
     {"compact-buffers"},
+    // An image instruction takes the row and the column, which flattening joins.
+    {"bind-images", For::Vulkan},
     {"expand-texels"},
     {"flatten-buffers"},
     {"bound-allocations"},

@@ -62,6 +62,9 @@ public:
     for (size_t i = 0; i < bound_.tensors.size(); ++i)
       if (signature_.parameters[i].isTensor && !bound_.tensors[i])
         bound_.tensors[i] = allocate(shapeOf(signature_.parameters[i]));
+    for (size_t i = 0; i < bound_.tensors.size(); ++i)
+      if (const EntryParameter& parameter = signature_.parameters[i]; parameter.format && bound_.tensors[i])
+        ImageShape::of(*parameter.format, *bound_.tensors[i], fmt::format("argument '{}'", parameter.name));
     checkAliasing();
     return std::move(bound_);
   }
@@ -175,7 +178,7 @@ private:
   }
 
   void checkAliasing() const {
-    for (size_t i = 0; i < bound_.tensors.size() && signature_.noAlias; ++i)
+    for (size_t i = 0; i < bound_.tensors.size(); ++i)
       for (size_t j = 0; j < bound_.tensors.size() && signature_.parameters[i].isWritten; ++j)
         if (j != i && bound_.tensors[i] && bound_.tensors[j] == bound_.tensors[i])
           checkSharedTensor(signature_, i, j);
@@ -193,7 +196,12 @@ bool mayShareTensor(const Signature& signature, size_t first, size_t second) {
   const EntryParameter& other = signature.parameters[second];
   if (!one.isTensor || !other.isTensor)
     return false;
-  if (!signature.noAlias || (!one.isWritten && !other.isWritten))
+  if (!one.isWritten && !other.isWritten)
+    return true;
+  // A kernel may read an image through a cache that does not see its own stores.
+  if (one.format || other.format)
+    return false;
+  if (!signature.noAlias)
     return true;
   return std::ranges::count(one.mayOverwrite, second) != 0 || std::ranges::count(other.mayOverwrite, first) != 0;
 }
@@ -206,6 +214,8 @@ void checkSharedTensor(const Signature& signature, size_t first, size_t second) 
   const std::string& output = signature.parameters[first].name;
   const EntryParameter& other = signature.parameters[second];
   const std::string what = fmt::format("one tensor is passed twice, as '{}' and '{}'", other.name, output);
+  if (other.format || signature.parameters[first].format)
+    fail("{}, but an image that is written must have one parameter", what);
   if (signature.isMarkedNoAlias)
     fail("{}, but '{}' is marked noalias", what, signature.name);
   if (other.isWritten)

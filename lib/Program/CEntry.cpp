@@ -39,7 +39,9 @@ tirc_entry::Described::Described(ParameterInfo given)
             .is_read = info.isRead,
             .is_written = info.isWritten,
             .is_result = info.isResult,
-            .is_weight = info.isWeight};
+            .is_weight = info.isWeight,
+            // The names are literals, and so end in a zero.
+            .format = info.format ? infoOf(*info.format).name.data() : nullptr};
 }
 
 tirc_entry::tirc_entry(EntryPoint entry) : value(std::move(entry)) {

@@ -24,7 +24,8 @@ std::vector<ParameterInfo> infosOf(const Signature& signature, const std::vector
                      .isWritten = parameter.isWritten,
                      .isResult = parameter.isResult,
                      .isRead = parameter.isRead,
-                     .isWeight = parameter.isWeight});
+                     .isWeight = parameter.isWeight,
+                     .format = parameter.format});
     if (!parameter.shape)
       continue;
     std::vector<int64_t>& shape = infos.back().shape.emplace();

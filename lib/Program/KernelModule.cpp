@@ -18,6 +18,8 @@ bool isLiteral(spv::Op op, size_t operand) {
   if (op == kOpMatrixLoad || op == kOpMatrixStore)
     return operand >= (op == kOpMatrixLoad ? 5 : 4);
   switch (op) {
+  case OpImageFetch:
+  case OpImageSampleExplicitLod:
   case OpSDotKHR:
   case OpUDotKHR: return operand == 4;
   case OpLoad: return operand >= 3;
@@ -27,6 +29,7 @@ bool isLiteral(spv::Op op, size_t operand) {
   case OpSelectionMerge: return operand >= 1;
   case OpTypePointer: return operand == 1;
   case OpStore:
+  case OpTypeImage:
   case OpTypeVector:
   case OpConstant:
   case OpVariable:

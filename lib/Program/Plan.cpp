@@ -165,7 +165,13 @@ void checkKernel(const KernelInterface& kernel) {
     require(isScalar(scalar.type) && fits(scalar.offset, scalar.type.bytes()), "a kernel's scalar is out of place");
   uint32_t next = 0;
   bool isPacking = false;
+  const uint32_t images = kernel.imageCount();
   for (const KernelBuffer& buffer : kernel.buffers) {
+    if (const std::optional<KernelImage>& image = buffer.image)
+      require(next < images && !buffer.packedOffsetAt && (image->isStorage || !buffer.isWritten) &&
+                  (image->address.empty() || (image->address.size() == 2 && !image->isStorage)) &&
+                  (image->level || !image->isStorage),
+              "a kernel's image is malformed");
     require(buffer.binding == next && (buffer.packedOffsetAt ? fits(*buffer.packedOffsetAt, 4) : !isPacking),
             "a kernel's buffer is out of place");
     isPacking = buffer.packedOffsetAt.has_value();
@@ -193,6 +199,11 @@ uint32_t KernelInterface::bindingCount() const {
   if (scalarBinding)
     return *scalarBinding + 1;
   return buffers.empty() ? 0 : buffers.back().binding + 1;
+}
+
+uint32_t KernelInterface::imageCount() const {
+  return static_cast<uint32_t>(
+      std::ranges::count_if(buffers, [](const KernelBuffer& each) { return each.image.has_value(); }));
 }
 
 const Entry& Plan::entry(std::string_view name) const {
@@ -237,6 +248,9 @@ void Plan::check() const {
     for (const WorkTerm& term : kernel.work)
       for (const HostExpr& trips : term.trips)
         EntryChecker{*this, scalars}.check(trips, false);
+    for (const KernelBuffer& buffer : kernel.buffers)
+      if (buffer.image && buffer.image->level)
+        EntryChecker{*this, scalars}.check(*buffer.image->level, false);
   }
   for (const Entry& each : entries) {
     const EntryChecker checker{*this, each.signature};

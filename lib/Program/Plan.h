@@ -2,6 +2,7 @@
 
 // The launch plan: everything about a compiled program except its device code. docs/program-format.md describes it.
 
+#include "Support/Image.h"
 #include "Support/Operation.h"
 #include "tirc/Error.h"
 #include "tirc/Target.h"
@@ -74,6 +75,8 @@ struct EntryParameter {
   bool isWeight = false;
   /// Of an output: the positions of the inputs that it may be passed as too, in spite of `noAlias`.
   std::vector<uint32_t> mayOverwrite;
+  /// Present if it is an image.
+  std::optional<ImageFormat> format;
 
   /// See Support/SizedResults.h.
   [[nodiscard]] bool isSizedByData() const { return isTensor && isResult && !shape; }
@@ -109,6 +112,19 @@ struct Entry {
   [[nodiscard]] std::optional<HostExpr> preparedBytes() const;
 };
 
+/// How a kernel binds an image.
+struct KernelImage {
+  /// Of its view.
+  ImageFormat format = ImageFormat::Rgba8;
+  bool isStorage = false;
+  /// Along u and v, if it comes with a linear sampler. Otherwise empty.
+  std::vector<AddressMode> address;
+  /// The one mip level that is bound; absent for all. A variable's slot is its position among the kernel's scalars.
+  std::optional<HostExpr> level;
+
+  [[nodiscard]] bool hasSampler() const { return !address.empty(); }
+};
+
 struct KernelBuffer {
   std::string name;
   uint32_t binding = 0;
@@ -117,6 +133,8 @@ struct KernelBuffer {
   /// Present if it shares its binding: where among the scalars its byte offset in that binding goes, as a uint32.
   std::optional<uint32_t> packedOffsetAt;
   std::string shape; ///< With its type, for people to read.
+  /// Present if it is bound as an image. A kernel's images come before its other buffers.
+  std::optional<KernelImage> image;
 };
 
 struct KernelScalar {
@@ -156,6 +174,7 @@ struct KernelInterface {
   std::vector<WorkTerm> work;
 
   [[nodiscard]] uint32_t bindingCount() const;
+  [[nodiscard]] uint32_t imageCount() const;
 };
 
 struct Plan {

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kNewestVersion = 2;
+constexpr int kNewestVersion = 3;
 /// Two levels for each nested step, and one for each nested operation.
 constexpr int kDeepest = 8 * kMaxNesting;
 constexpr std::array<std::string_view, 14> kStepNames{"let",    "allocate", "store",    "if",     "for",
@@ -34,7 +34,8 @@ template <typename Io> void fields(Io& io, EntryParameter& parameter) {
   io("name", parameter.name)("type", parameter.type)("slot", parameter.slot)("tensor", parameter.isTensor)(
       "shape", parameter.shape);
   io("least_elements", parameter.leastElements)("read", parameter.isRead)("written", parameter.isWritten);
-  io("result", parameter.isResult)("weight", parameter.isWeight)("may_overwrite", parameter.mayOverwrite);
+  io("result", parameter.isResult)("weight", parameter.isWeight)("format", parameter.format)("may_overwrite",
+                                                                                             parameter.mayOverwrite);
 }
 
 template <typename Io> void fields(Io& io, Entry& entry) {
@@ -50,9 +51,13 @@ template <typename Io> void fields(Io& io, Entry& entry) {
   io("body", entry.body);
 }
 
+template <typename Io> void fields(Io& io, KernelImage& image) {
+  io("format", image.format)("storage", image.isStorage)("address", image.address)("level", image.level);
+}
+
 template <typename Io> void fields(Io& io, KernelBuffer& buffer) {
   io("name", buffer.name)("binding", buffer.binding)("read", buffer.isRead)("written", buffer.isWritten)(
-      "packed_offset_at", buffer.packedOffsetAt)("shape", buffer.shape);
+      "packed_offset_at", buffer.packedOffsetAt)("shape", buffer.shape)("image", buffer.image);
 }
 
 template <typename Io> void fields(Io& io, KernelScalar& scalar) {
@@ -109,6 +114,8 @@ struct Writer {
 
   static Json write(DataType type) { return type.isVoid() ? Json() : Json(type.name()); }
   static Json write(HostStep::Kind kind) { return kStepNames[static_cast<size_t>(kind)]; }
+  static Json write(ImageFormat format) { return infoOf(format).name; }
+  static Json write(AddressMode mode) { return kAddressModeNames[static_cast<size_t>(mode)]; }
   static Json write(Feature feature) { return nameOf(feature); }
   static Json write(FeatureSet features) { return write(features.list()); }
 
@@ -145,6 +152,11 @@ template <typename T> T known(const std::optional<T>& value, const Json& name) {
   return *value;
 }
 
+template <typename T> T enumeratorNamed(const Json& name, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, name.get<std::string>());
+  return known(found != names.end() ? std::optional(static_cast<T>(found - names.begin())) : std::nullopt, name);
+}
+
 struct Reader {
   const Json& object;
 
@@ -157,11 +169,12 @@ struct Reader {
   static void read(const Json& json, DataType& type) { type = known(DataType::parse(json.get<std::string>()), json); }
   static void read(const Json& json, Feature& feature) { feature = known(featureNamed(json.get<std::string>()), json); }
 
-  static void read(const Json& json, HostStep::Kind& kind) {
-    const auto* found = std::ranges::find(kStepNames, json.get<std::string>());
-    kind = known(found != kStepNames.end() ? std::optional(static_cast<HostStep::Kind>(found - kStepNames.begin()))
-                                           : std::nullopt,
-                 json);
+  static void read(const Json& json, ImageFormat& format) {
+    format = known(formatNamed(json.get<std::string>()), json);
+  }
+  static void read(const Json& json, HostStep::Kind& kind) { kind = enumeratorNamed<HostStep::Kind>(json, kStepNames); }
+  static void read(const Json& json, AddressMode& mode) {
+    mode = enumeratorNamed<AddressMode>(json, kAddressModeNames);
   }
 
   static void read(const Json& json, FeatureSet& features) {
@@ -208,6 +221,9 @@ struct Reader {
 
 /// The oldest version whose readers take the plan rightly, so that most programs still run on an older runtime.
 int leastVersion(const Plan& plan) {
+  // An older reader would bind a buffer in an image's place.
+  if (std::ranges::any_of(plan.kernels, &KernelInterface::imageCount))
+    return 3;
   if (std::ranges::count(plan.entries, kAllocateResult, &Entry::external) != 0)
     return 2;
   for (const KernelInterface& kernel : plan.kernels)
@@ -234,7 +250,8 @@ Plan Plan::fromJson(std::string_view text) {
         fail("the program's launch plan is nested too deep: the limit is {}", kDeepest);
       return true;
     });
-    if (json.at("version") != 1 && json.at("version") != kNewestVersion)
+    if (const Json& version = json.at("version");
+        !version.is_number_integer() || version < 1 || version > kNewestVersion)
       fail("the program has format version {}, and this tirc reads versions 1 to {}", json.at("version").dump(),
            kNewestVersion);
     Reader::read(json, plan);

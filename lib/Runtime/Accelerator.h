@@ -2,6 +2,7 @@
 
 // What the plan's interpreter asks of a device other than the host.
 
+#include "Support/Image.h"
 #include "tirc/Error.h"
 #include "tirc/Scalar.h"
 
@@ -52,6 +53,8 @@ struct Launch {
   std::array<int64_t, 3> groups{};
   /// If not null, the device reads the groups from its first three words instead.
   BufferHandle groupsBuffer;
+  /// Of the first buffers, which the kernel binds as images.
+  std::vector<ImageShape> imageShapes;
 };
 
 /// The host's bytes are read when the batch is submitted, or written when it has been waited for.

@@ -82,6 +82,8 @@ const std::shared_ptr<TensorData>& CallArguments::output(size_t position, const 
   auto& [tensor, memory] = outputs_[position];
   if (tensor && tensor->shape == shaped.shape)
     return tensor;
+  if (const std::optional<ImageFormat> format = signature_.parameters[position].format)
+    return tensor = device_.allocateImage(*format, shaped);
   // Only a graph is sure to write all of an output, so any other must start as zeros.
   if (!signature_.parameters[position].isResult)
     return tensor = device_.allocate(shaped);

@@ -130,6 +130,11 @@ void Interpreter::launch(Frame& frame, const HostStep& step) {
       memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4, storage->isOverwritten});
     else
       launch.buffers.push_back(onDevice(storage));
+    if (const std::optional<KernelImage>& image = kernel.buffers[i].image) {
+      if (!storage->argument)
+        fail("the program is damaged: its image '{}' is not an argument", storage->name);
+      launch.imageShapes.push_back(ImageShape::of(image->format, *storage->argument, storage->name));
+    }
     if (kernel.buffers[i].isWritten)
       noteWrite(*storage, isOnCpu);
   }

@@ -1,6 +1,6 @@
 #include "Runtime/OpenDevice.h"
 
-#include "Runtime/Vulkan/Context.h"
+#include "Runtime/Vulkan/Recording.h"
 
 #include <cstdlib>
 
@@ -25,6 +25,18 @@ std::shared_ptr<TensorData> OpenDevice::allocate(const Shaped& shaped) const {
   const std::shared_ptr<vulkan::Buffer> buffer = vulkan->allocate(shaped.byteCount(), "a tensor");
   buffer->clear();
   return std::make_shared<TensorData>(TensorData{shaped, nullptr, buffer});
+}
+
+std::shared_ptr<TensorData> OpenDevice::allocateImage(ImageFormat format, const Shaped& shaped) const {
+  const ImageShape shape = ImageShape::of(format, shaped, "the image");
+  if (!vulkan)
+    return TensorData::onHost(shaped);
+  const auto image = std::make_shared<vulkan::Image>(vulkan, format, shape);
+  vulkan::Recording recording(vulkan, false);
+  recording.addClear(image);
+  recording.submit();
+  recording.wait();
+  return std::make_shared<TensorData>(TensorData{shaped, nullptr, image});
 }
 
 bool OpenDevice::hasTimestamps() const { return vulkan && vulkan->device.adapter.timestampBits != 0; }

@@ -17,6 +17,7 @@ struct OpenDevice {
 
   /// Zeros, in the device's own memory.
   [[nodiscard]] std::shared_ptr<TensorData> allocate(const Shaped& shaped) const;
+  [[nodiscard]] std::shared_ptr<TensorData> allocateImage(ImageFormat format, const Shaped& shaped) const;
   /// Whether launches can be timed on a clock of the Vulkan device's own.
   [[nodiscard]] bool hasTimestamps() const;
 

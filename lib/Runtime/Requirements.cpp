@@ -31,7 +31,7 @@ void checkFits(const KernelInterface& kernel, const Target& device) {
   within(y, device.maxThreadsY, "threads along y");
   within(z, device.maxThreadsZ, "threads along z");
   within(kernel.sharedBytes, device.maxSharedBytes, "bytes of shared memory");
-  within(kernel.bindingCount(), device.maxBuffers, "storage buffers");
+  within(kernel.bindingCount() - kernel.imageCount(), device.maxBuffers, "storage buffers");
   within(kernel.scalarBinding ? 0 : kernel.scalarBytes, device.maxPushConstantBytes, "bytes of push constants");
 }
 

@@ -28,6 +28,7 @@ void simplify(Function& function, PassContext& context);
 void removeDeadCode(Function& function, PassContext& context);
 void lowerVirtualThreads(Function& kernel, PassContext& context);
 void compactBuffers(Function& kernel, PassContext& context);
+void bindImages(Module& module, PassContext& context);
 void expandTexels(Function& function, PassContext& context);
 void flattenBuffers(Function& function, PassContext& context);
 void boundAllocations(Module& module, PassContext& context);

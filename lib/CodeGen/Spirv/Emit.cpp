@@ -1,11 +1,13 @@
 #include "CodeGen/Spirv/Emit.h"
 
+#include "CodeGen/Spirv/Images.h"
 #include "CodeGen/Spirv/Interface.h"
 #include "CodeGen/Spirv/Matrices.h"
 #include "CodeGen/Spirv/Memory.h"
 #include "CodeGen/Spirv/Operations.h"
 #include "CodeGen/Spirv/Registers.h"
 #include "IR/ExprTable.h"
+#include "IR/Image.h"
 #include "IR/Kernel.h"
 
 namespace tirc::spirv {
@@ -19,8 +21,8 @@ public:
   KernelEmitter(ModuleBuilder& module, const Function& kernel, KernelInterface& interface, std::span<const Id> files,
                 bool isFastMath)
       : code_(module, !isFastMath), memory_(code_, kernel, interface, !files.empty()),
-        matrices_(code_, memory_, kernel.body), registers_(code_, files.empty() ? kernel.body : nullptr),
-        files_(files) {
+        images_(code_, kernel, interface, !files.empty()), matrices_(code_, memory_, kernel.body),
+        registers_(code_, files.empty() ? kernel.body : nullptr), files_(files) {
     for (const auto& [var, value] : memory_.loadScalars())
       values_[var] = value;
     const KernelNest nest(kernel);
@@ -110,6 +112,8 @@ private:
       return code_.module.constant(e->scalar());
     if (e->op == Op::Lane)
       return code_.emit(OpCompositeExtract, e->type, emit(e->args[0]).id, e->args[1]->bits);
+    if (isImageAccess(e->op))
+      return images_.emit(e, [this](Expr operand) { return emit(operand); });
     if (isGuardedOperand(e, 1) && !(e->args[1]->isSpeculatable() && e->args.back()->isSpeculatable()))
       return emitGuarded(e);
     if (e->op == Op::Load && registers_.holds(e->buffer))
@@ -209,6 +213,7 @@ private:
 
   FunctionBuilder code_;
   KernelMemory memory_;
+  KernelImages images_;
   KernelMatrices matrices_;
   Registers registers_;
   ExprTable<Value> values_;

@@ -1,5 +1,6 @@
 #include "CodeGen/Spirv/Interface.h"
 
+#include "CodeGen/Spirv/Images.h"
 #include "CodeGen/Spirv/Work.h"
 #include "IR/Kernel.h"
 #include "IR/Walk.h"
@@ -17,14 +18,17 @@ uint32_t place(KernelInterface& interface, int bytes) {
   return offset;
 }
 
-/// Buffers that the device has no binding for share the last one.
+/// Buffers that the device has no binding for share the last one. Images come first, and have limits of their own.
 void assignBindings(KernelInterface& interface, const Target& target) {
   const auto count = static_cast<int64_t>(interface.buffers.size());
-  const auto packedAmong = [&](int64_t bindings) { return count > bindings ? count - bindings + 1 : 0; };
+  const int64_t images = interface.imageCount();
+  const auto packedAmong = [&](int64_t bindings) {
+    return count - images > bindings ? count - images - bindings + 1 : 0;
+  };
   const bool needsScalarBuffer =
       interface.scalarBytes + 4 * packedAmong(target.maxBuffers) > target.maxPushConstantBytes;
   const int64_t direct = count - packedAmong(target.maxBuffers - (needsScalarBuffer ? 1 : 0));
-  if (direct < 0)
+  if (direct < images)
     fail("kernel '{}' needs more bindings than the target's limit of {}", interface.name, target.maxBuffers);
   for (int64_t i = 0; i < count; ++i) {
     KernelBuffer& buffer = interface.buffers[static_cast<size_t>(i)];
@@ -77,6 +81,7 @@ KernelInterface layOutInterface(const Function& kernel, const Target& target) {
           interface.matrixShape = {side(3), side(4), side(5), e->args[1]->buffer->type, e->args[0]->buffer->type};
       },
       kHasMatrix);
+  describeImages(kernel, interface);
   assignBindings(interface, target);
   return interface;
 }

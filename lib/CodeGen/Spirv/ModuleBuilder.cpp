@@ -59,6 +59,15 @@ Id ModuleBuilder::matrixType(DataType element, uint32_t rows, uint32_t columns, 
   return intern(kOpTypeMatrix, {type(element), scope, word(rows), word(columns), word(use)}).first;
 }
 
+Id ModuleBuilder::imageType(spv::ImageFormat format) {
+  constexpr uint32_t kSampled = 1;
+  constexpr uint32_t kStorage = 2;
+  // No depth, no layers, and one sample for each texel.
+  return intern(OpTypeImage, {type(kFloat32), static_cast<uint32_t>(spv::Dim::Dim2D), 0, 0, 0,
+                              format == spv::ImageFormat::Unknown ? kSampled : kStorage, static_cast<uint32_t>(format)})
+      .first;
+}
+
 Id ModuleBuilder::bufferBlockType(DataType element) {
   if (element.bits < 32)
     require(element.bits == 8 ? Feature::Storage8 : Feature::Storage16);

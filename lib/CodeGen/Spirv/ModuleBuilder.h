@@ -47,6 +47,9 @@ public:
   /// What an extended multiplication gives.
   Id pairType(DataType half) { return intern(spv::Op::OpTypeStruct, {type(half), type(half)}).first; }
   Id matrixType(DataType element, uint32_t rows, uint32_t columns, uint32_t use);
+  /// Of two dimensions, read as float32. With no format it is for sampling and fetching, and otherwise for storage.
+  Id imageType(spv::ImageFormat format);
+  Id sampledImageType(Id image) { return intern(spv::Op::OpTypeSampledImage, {image}).first; }
   /// The only types with a layout: a storage buffer of elements, and a block of scalars at given offsets.
   Id bufferBlockType(DataType element);
   Id scalarBlockType(std::span<const std::pair<DataType, uint32_t>> members);

@@ -9,11 +9,11 @@ std::string smallThreadProgram(Dice& dice) { return threadProgram(dice, 2, dice.
 
 /// Seeds take these in turn. Folds, sweeps and accumulations have the most forms, so they come up more often.
 constexpr std::array kKinds{
-    smallThreadProgram,  expressionProgram,  loopProgram,     foldProgram,        inPlaceProgram, nestProgram,
-    foldProgram,         shapeProgram,       lockstepProgram, helperProgram,      graphProgram,   foldProgram,
-    productProgram,      layerProgram,       weightProgram,   convolutionProgram, tileProgram,    reshapeProgram,
-    rowProgram,          accessProgram,      countProgram,    sweepProgram,       sweepProgram,   attentionProgram,
-    accumulationProgram, accumulationProgram};
+    smallThreadProgram,  expressionProgram,   loopProgram,     foldProgram,        inPlaceProgram, nestProgram,
+    foldProgram,         shapeProgram,        lockstepProgram, helperProgram,      graphProgram,   foldProgram,
+    productProgram,      layerProgram,        weightProgram,   convolutionProgram, tileProgram,    reshapeProgram,
+    rowProgram,          accessProgram,       countProgram,    sweepProgram,       sweepProgram,   attentionProgram,
+    accumulationProgram, accumulationProgram, imageProgram};
 
 } // namespace
 

@@ -104,5 +104,7 @@ std::string helperProgram(Dice& dice);
 std::string graphProgram(Dice& dice);
 /// Graphs that reshape tensors of symbolic shape, or nearly do.
 std::string reshapeProgram(Dice& dice);
+/// Stores to the channels and the mip levels of an image.
+std::string imageProgram(Dice& dice);
 
 } // namespace tirc::conform

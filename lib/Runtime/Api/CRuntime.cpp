@@ -100,6 +100,16 @@ tirc_error* tirc_tensor_allocate(const tirc_device* device, tirc_shape shape, ti
   return c::produce(tensor, [&] { return TIRC_GIVEN(device).allocate(typeOf(shape), extentsOf(shape)); });
 }
 
+tirc_error* tirc_tensor_allocate_image(const tirc_device* device, const char* format, const int64_t* extents,
+                                       size_t rank, tirc_tensor** tensor) {
+  return c::produce(tensor, [&] {
+    const std::optional<ImageFormat> named = formatNamed(c::textOf(format));
+    if (!named)
+      fail("'{}' is not an image format", c::textOf(format));
+    return TIRC_GIVEN(device).allocateImage(*named, extentsOf({nullptr, extents, rank}));
+  });
+}
+
 tirc_error* tirc_tensor_on_host(tirc_shape shape, void* data, tirc_tensor** tensor) {
   return c::produce(tensor, [&] { return Tensor::onHost(typeOf(shape), extentsOf(shape), data); });
 }
@@ -313,6 +323,21 @@ tirc_error* tirc_tensor_buffer(const tirc_tensor* tensor, VkDescriptorBufferInfo
   return c::guarded([&] {
     VkDescriptorBufferInfo& place = c::required(range, "range");
     place = bufferOf(TIRC_GIVEN(tensor));
+  });
+}
+
+tirc_error* tirc_tensor_wrap_image(const tirc_device* device, VkImage image, const VkImageCreateInfo* info,
+                                   VkImageLayout layout, int32_t level, tirc_tensor** tensor) {
+  return c::produce(tensor, [&] {
+    return wrapImage(TIRC_GIVEN(device), image, c::required(info, "info"),
+                     {layout, level != -1 ? std::optional(static_cast<uint32_t>(level)) : std::nullopt});
+  });
+}
+
+tirc_error* tirc_tensor_image(const tirc_tensor* tensor, VkImage* image) {
+  return c::guarded([&] {
+    VkImage& place = c::required(image, "image");
+    place = imageOf(TIRC_GIVEN(tensor));
   });
 }
 

@@ -63,7 +63,7 @@ Tensor wrapBuffer(const Device& device, VkBuffer buffer, VkDeviceSize offset, Da
 
 VkDescriptorBufferInfo bufferOf(const Tensor& tensor) {
   const auto* buffer = dynamic_cast<const vulkan::Buffer*>(Pimpl::of(tensor)->device.get());
-  if (buffer == nullptr)
+  if (buffer == nullptr || buffer->handle == VK_NULL_HANDLE)
     fail("the tensor is not in a buffer of a Vulkan device");
   return {buffer->handle, buffer->offset, tensor.byteCount()};
 }

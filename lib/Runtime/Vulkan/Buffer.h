@@ -12,7 +12,7 @@ class Submission;
 constexpr VkDeviceSize paddedSize(size_t bytes) { return bytes == 0 ? 16 : (bytes + 15) / 16 * 16; }
 
 /// A buffer of tirc's own, a range of an engine's, or a view of a part of either.
-class Buffer final : public DeviceBuffer, public std::enable_shared_from_this<Buffer> {
+class Buffer : public DeviceBuffer, public std::enable_shared_from_this<Buffer> {
 public:
   Buffer(std::shared_ptr<Context> owner, size_t size, Placement placement);
   Buffer(std::shared_ptr<Context> owner, VkBuffer borrowed, VkDeviceSize start, size_t size);

@@ -13,15 +13,18 @@ VkDescriptorSet DescriptorSets::allocate(const Pipeline& pipeline, uint32_t desc
   while (room_ < descriptors && usedPools_ < pools_.size())
     room_ = pools_[usedPools_++].descriptors;
   if (room_ < descriptors) {
-    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                    std::max(descriptors, kFirstPool << std::min(pools_.size(), kMostDoublings))};
+    const uint32_t count = std::max(descriptors, kFirstPool << std::min(pools_.size(), kMostDoublings));
+    const auto sizes = std::to_array<VkDescriptorPoolSize>({{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count},
+                                                            {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, count},
+                                                            {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, count},
+                                                            {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, count}});
     const VkDescriptorPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-                                          .maxSets = size.descriptorCount,
-                                          .poolSizeCount = 1,
-                                          .pPoolSizes = &size};
-    pools_.push_back({TIRC_CREATE(device_, vkCreateDescriptorPool, &info), size.descriptorCount});
+                                          .maxSets = count,
+                                          .poolSizeCount = holdsImages_ ? static_cast<uint32_t>(sizes.size()) : 1,
+                                          .pPoolSizes = sizes.data()};
+    pools_.push_back({TIRC_CREATE(device_, vkCreateDescriptorPool, &info), count});
     ++usedPools_;
-    room_ = size.descriptorCount;
+    room_ = count;
   }
   room_ -= descriptors;
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
@@ -33,13 +36,16 @@ VkDescriptorSet DescriptorSets::allocate(const Pipeline& pipeline, uint32_t desc
   return set;
 }
 
-VkDescriptorSet DescriptorSets::setFor(const Pipeline& pipeline, std::span<const Buffer* const> buffers) {
+VkDescriptorSet DescriptorSets::setFor(const Pipeline& pipeline, std::span<const Buffer* const> buffers,
+                                       std::span<const VkDescriptorImageInfo> images) {
   if (buffers.empty())
     return VK_NULL_HANDLE;
   ++requests_;
   std::vector<uint64_t> key{std::bit_cast<uint64_t>(pipeline.setLayout.get())};
   for (const Buffer* buffer : buffers)
     key.push_back(buffer->serial);
+  for (const VkDescriptorImageInfo& image : images)
+    key.push_back(std::bit_cast<uint64_t>(image.imageView));
   VkDescriptorSet& set = sets_[std::move(key)];
   if (set != VK_NULL_HANDLE)
     return set;
@@ -54,8 +60,9 @@ VkDescriptorSet DescriptorSets::setFor(const Pipeline& pipeline, std::span<const
                  .dstSet = set,
                  .dstBinding = i,
                  .descriptorCount = 1,
-                 .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                 .pBufferInfo = &ranges[i]};
+                 .descriptorType = pipeline.descriptorTypes[i],
+                 .pImageInfo = i < images.size() ? &images[i] : nullptr,
+                 .pBufferInfo = i < images.size() ? nullptr : &ranges[i]};
   device_.vk.vkUpdateDescriptorSets(device_.handle, count, writes.data(), 0, nullptr);
   return set;
 }

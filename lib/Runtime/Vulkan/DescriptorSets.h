@@ -12,10 +12,12 @@ namespace tirc::vulkan {
 /// page of memory, and a host loop may launch without end.
 class DescriptorSets {
 public:
-  explicit DescriptorSets(const Device& device) : device_(device) {}
+  /// Pools with room for images are larger, so only the sets that have images come from those.
+  DescriptorSets(const Device& device, bool holdsImages) : device_(device), holdsImages_(holdsImages) {}
 
-  /// The buffers must live for as long as the set is used.
-  VkDescriptorSet setFor(const Pipeline& pipeline, std::span<const Buffer* const> buffers);
+  /// The buffers must live for as long as the set is used. The first are images, bound as `images` says.
+  VkDescriptorSet setFor(const Pipeline& pipeline, std::span<const Buffer* const> buffers,
+                         std::span<const VkDescriptorImageInfo> images);
   /// No set is in use any longer. They are kept for the next recording, unless most have long gone unused.
   void restart();
 
@@ -23,6 +25,7 @@ private:
   VkDescriptorSet allocate(const Pipeline& pipeline, uint32_t descriptors);
 
   const Device& device_;
+  bool holdsImages_;
   struct Pool {
     TIRC_OWNED(DescriptorPool) handle;
     uint32_t descriptors = 0;

@@ -12,9 +12,13 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkAllocateMemory);
   TIRC_LOAD(vkBeginCommandBuffer);
   TIRC_LOAD(vkBindBufferMemory);
+  TIRC_LOAD(vkBindImageMemory);
   TIRC_LOAD(vkCmdBindDescriptorSets);
   TIRC_LOAD(vkCmdBindPipeline);
+  TIRC_LOAD(vkCmdClearColorImage);
   TIRC_LOAD(vkCmdCopyBuffer);
+  TIRC_LOAD(vkCmdCopyBufferToImage);
+  TIRC_LOAD(vkCmdCopyImageToBuffer);
   TIRC_LOAD(vkCmdDispatch);
   TIRC_LOAD(vkCmdDispatchIndirect);
   TIRC_LOAD(vkCmdFillBuffer);
@@ -29,9 +33,12 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkCreateDescriptorPool);
   TIRC_LOAD(vkCreateDescriptorSetLayout);
   TIRC_LOAD(vkCreateFence);
+  TIRC_LOAD(vkCreateImage);
+  TIRC_LOAD(vkCreateImageView);
   TIRC_LOAD(vkCreatePipelineCache);
   TIRC_LOAD(vkCreatePipelineLayout);
   TIRC_LOAD(vkCreateQueryPool);
+  TIRC_LOAD(vkCreateSampler);
   TIRC_LOAD(vkCreateShaderModule);
   TIRC_LOAD(vkDestroyBuffer);
   TIRC_LOAD(vkDestroyCommandPool);
@@ -39,10 +46,13 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkDestroyDescriptorSetLayout);
   TIRC_LOAD(vkDestroyDevice);
   TIRC_LOAD(vkDestroyFence);
+  TIRC_LOAD(vkDestroyImage);
+  TIRC_LOAD(vkDestroyImageView);
   TIRC_LOAD(vkDestroyPipeline);
   TIRC_LOAD(vkDestroyPipelineCache);
   TIRC_LOAD(vkDestroyPipelineLayout);
   TIRC_LOAD(vkDestroyQueryPool);
+  TIRC_LOAD(vkDestroySampler);
   TIRC_LOAD(vkDestroyShaderModule);
   TIRC_LOAD(vkEndCommandBuffer);
   TIRC_LOAD(vkFreeMemory);
@@ -50,6 +60,7 @@ void loadFunctions(VolkDeviceTable& vk, PFN_vkGetDeviceProcAddr getAddress, VkDe
   TIRC_LOAD(vkGetBufferMemoryRequirements);
   TIRC_LOAD(vkGetDeviceQueue);
   TIRC_LOAD(vkGetFenceStatus);
+  TIRC_LOAD(vkGetImageMemoryRequirements);
   TIRC_LOAD(vkGetPipelineCacheData);
   TIRC_LOAD(vkGetQueryPoolResults);
   TIRC_LOAD(vkInvalidateMappedMemoryRanges);

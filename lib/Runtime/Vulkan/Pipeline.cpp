@@ -2,6 +2,7 @@
 
 #include "Program/KernelModule.h"
 #include "Runtime/Requirements.h"
+#include "Runtime/Vulkan/Image.h"
 #include "Runtime/Vulkan/Patches/Addresses.h"
 #include "Runtime/Vulkan/Patches/LoopCanary.h"
 #include "Runtime/Vulkan/Patches/MemoryModel.h"
@@ -10,6 +11,24 @@
 #include <bit>
 
 namespace tirc::vulkan {
+namespace {
+
+void checkImageLimits(const KernelInterface& kernel, std::span<const VkDescriptorType> types, const Adapter& adapter) {
+  const auto within = [&](int64_t needed, uint32_t limit, std::string_view what) {
+    if (needed > limit)
+      fail("kernel '{}' needs {} {}, which exceeds the limit of {} on {}", kernel.name, needed, what, limit,
+           adapter.target.name);
+  };
+  const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
+  const int64_t samplers = std::ranges::count(types, VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER);
+  within(std::ranges::count(types, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE), limits.maxPerStageDescriptorStorageImages,
+         "storage images");
+  within(std::ranges::count(types, VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) + samplers,
+         limits.maxPerStageDescriptorSampledImages, "sampled images");
+  within(samplers, limits.maxPerStageDescriptorSamplers, "samplers");
+}
+
+} // namespace
 
 Pipeline::Pipeline(const Device& device, VkPipelineCache cache, const Program& program, const KernelInterface& kernel,
                    std::span<const uint32_t> addressed)
@@ -20,8 +39,19 @@ Pipeline::Pipeline(const Device& device, VkPipelineCache cache, const Program& p
   checkFits(kernel, room);
 
   std::vector<VkDescriptorSetLayoutBinding> bindings(kernel.bindingCount() + (hasCanary ? 1 : 0));
-  for (uint32_t i = 0; i < bindings.size(); ++i)
+  descriptorTypes.assign(bindings.size(), VK_DESCRIPTOR_TYPE_STORAGE_BUFFER);
+  samplers.resize(kernel.imageCount());
+  for (uint32_t i = 0; i < bindings.size(); ++i) {
     bindings[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+    const std::optional<KernelImage> image = i < kernel.buffers.size() ? kernel.buffers[i].image : std::nullopt;
+    if (image)
+      descriptorTypes[i] = bindings[i].descriptorType = descriptorTypeOf(*image);
+    if (image && image->hasSampler()) {
+      samplers[i] = samplerFor(device, *image);
+      bindings[i].pImmutableSamplers = &samplers[i].get();
+    }
+  }
+  checkImageLimits(kernel, descriptorTypes, device.adapter);
   const VkDescriptorSetLayoutCreateInfo setInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                                 .bindingCount = static_cast<uint32_t>(bindings.size()),
                                                 .pBindings = bindings.data()};

@@ -21,6 +21,8 @@ struct Pipeline {
 
   /// It takes the loop canary's buffer as one more binding.
   bool hasCanary;
+  std::vector<VkDescriptorType> descriptorTypes; ///< By binding.
+  std::vector<TIRC_OWNED(Sampler)> samplers;     ///< By binding. They are part of the set's layout.
   TIRC_OWNED(DescriptorSetLayout) setLayout;
   TIRC_OWNED(PipelineLayout) layout;
   TIRC_OWNED(Pipeline) handle;

@@ -36,7 +36,11 @@ double workOf(const Launch& launch, const KernelInterface& kernel) {
 }
 
 bool overlap(const Buffer& a, const Buffer& b) {
-  return &a == &b || (a.handle == b.handle && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes);
+  if (a.handle != b.handle)
+    return false;
+  if (a.handle == VK_NULL_HANDLE) // Both are images.
+    return a.position().allocation == b.position().allocation;
+  return &a == &b || (a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes);
 }
 
 void checkGroups(const Launch& launch, const KernelInterface& kernel, const Target& target) {
@@ -61,8 +65,8 @@ void checkPackedAliases(const Launch& launch, const KernelInterface& kernel) {
 } // namespace
 
 Recording::Recording(std::shared_ptr<Context> context, bool isTimed)
-    : context_(std::move(context)), isTimed_(isTimed), descriptorSets_(context_->device),
-      submission_(std::make_shared<Submission>(context_)) {
+    : context_(std::move(context)), isTimed_(isTimed), descriptorSets_(context_->device, false),
+      setsWithImages_(context_->device, true), submission_(std::make_shared<Submission>(context_)) {
   ++context_->counters.batches;
 }
 
@@ -80,7 +84,7 @@ void Recording::reset() {
   for (auto& [direction, buffer] : stagings_)
     spareStagings_[direction].give({buffer, buffer->bytes});
   // What served a buffer that the last commands did not use is unlikely to be needed again.
-  for (auto* helpers : {&alignedCopies_, &addresses_})
+  for (auto* helpers : {&alignedCopies_, &addresses_, &standIns_})
     std::erase_if(*helpers, [&](const auto& entry) { return !buffers_.contains(entry.second.get()); });
   stagings_.clear();
   recorded_.clear();
@@ -88,7 +92,9 @@ void Recording::reset() {
   buffers_.clear();
   uploads_.clear();
   downloads_.clear();
+  mirrored_.clear();
   descriptorSets_.restart();
+  setsWithImages_.restart();
   writtenCommandBuffers_ = 0;
 }
 
@@ -119,15 +125,23 @@ void Recording::append(Action action, double work, std::span<const Use> uses) {
   for (const Use& use : uses) {
     sinceBarrier_.push_back(use);
     buffers_.emplace(use.buffer.get(), use.buffer);
+    if (use.writes)
+      std::erase_if(mirrored_, [&](const Handle& original) { return overlap(*original, *use.buffer); });
   }
   recorded_.push_back(std::move(command));
 }
 
 void Recording::copy(const Handle& from, VkDeviceSize fromOffset, const Handle& to, VkDeviceSize toOffset,
                      VkDeviceSize bytes) {
-  if (bytes != 0)
-    append(Copy{from->handle, to->handle, {from->offset + fromOffset, to->offset + toOffset, bytes}},
-           kWorkForAByte * static_cast<double>(bytes), std::array{Use{from, false}, Use{to, true}});
+  if (bytes == 0)
+    return;
+  const double work = kWorkForAByte * static_cast<double>(bytes);
+  if (Image::in(from) != nullptr)
+    return copyTexels(from, to, toOffset, false, work);
+  if (Image::in(to) != nullptr)
+    return copyTexels(to, from, fromOffset, true, work);
+  append(Copy{from->handle, to->handle, {from->offset + fromOffset, to->offset + toOffset, bytes}}, work,
+         std::array{Use{from, false}, Use{to, true}});
 }
 
 void Recording::addClear(const Handle& buffer) {
@@ -145,6 +159,9 @@ void Recording::add(const Transfer& transfer) {
     copy(mapped, 0, buffer, 0, transfer.bytes);
   } else if (!isDirect) {
     mapped = staging(transfer.bytes, Placement::Download);
+    // Mip levels leave parts of their tensor unused.
+    if (const Image* image = Image::in(buffer); image != nullptr && image->description().shape.levels > 1)
+      addClear(mapped);
     copy(buffer, 0, mapped, 0, transfer.bytes);
   }
   buffers_.emplace(mapped.get(), mapped);
@@ -191,12 +208,16 @@ Recording::BoundArguments Recording::bindArguments(const Launch& launch, const K
   for (size_t i = 0; i < launch.buffers.size(); ++i) {
     const KernelBuffer& described = kernel.buffers[i];
     Use use{own(launch.buffers[i]), described.isWritten};
+    if (described.image) {
+      bindImage(std::move(use), described, *described.image, launch, arguments);
+      continue;
+    }
     if (described.packedOffsetAt) {
       const VkDeviceSize offset = relocate(use, described, arguments).offset;
       storeScalar(Scalar::ofBits(kUInt32, offset), &arguments.scalars[*described.packedOffsetAt]);
       continue;
     }
-    if (use.buffer->bindableBytes() == 0)
+    if (Image::in(use.buffer) != nullptr || use.buffer->bindableBytes() == 0)
       use.buffer = relocate(use, described, arguments).copy;
     arguments.bindings.push_back(std::move(use));
   }
@@ -243,7 +264,8 @@ void Recording::dispatch(const Launch& launch, const Pipeline& pipeline, BoundAr
   std::vector<const Buffer*> buffers;
   for (const Use& use : arguments.bindings)
     buffers.push_back(use.buffer.get());
-  Dispatch action{&pipeline, descriptorSets_.setFor(pipeline, buffers), std::exchange(arguments.scalars, {})};
+  DescriptorSets& sets = arguments.images.empty() ? descriptorSets_ : setsWithImages_;
+  Dispatch action{&pipeline, sets.setFor(pipeline, buffers, arguments.images), std::exchange(arguments.scalars, {})};
   std::ranges::transform(launch.groups, action.groups.begin(),
                          [](int64_t count) { return static_cast<uint32_t>(count); });
   std::ranges::copy(arguments.bindings, std::back_inserter(arguments.reached));
@@ -266,6 +288,8 @@ void Recording::add(const Launch& launch, const KernelInterface& kernel, const P
   copyIn(arguments.relocations);
   dispatch(launch, pipeline.addressing(arguments.addressed), arguments, workOf(launch, kernel));
   copyBack(arguments.relocations);
+  for (const Handle& original : arguments.writtenStandIns)
+    copyToOrFromStandIn(original, false);
 }
 
 } // namespace tirc::vulkan

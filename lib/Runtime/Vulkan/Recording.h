@@ -3,6 +3,7 @@
 #include "Runtime/Temporaries.h"
 #include "Runtime/Vulkan/Context.h"
 #include "Runtime/Vulkan/DescriptorSets.h"
+#include "Runtime/Vulkan/Image.h"
 #include "Runtime/Vulkan/Submission.h"
 #include "Support/Diagnostic.h"
 
@@ -21,6 +22,8 @@ public:
   void add(const Transfer& transfer);
   /// Fills a buffer of tirc's own with zeros.
   void addClear(const std::shared_ptr<Buffer>& buffer);
+  /// The same for an image, which also gets its layout.
+  void addClear(const std::shared_ptr<Image>& image);
   void add(const Launch& launch, const KernelInterface& kernel, const Pipeline& pipeline);
 
   void submit() override;
@@ -58,7 +61,8 @@ private:
     VkBuffer buffer;
     std::vector<std::byte> bytes;
   };
-  using Action = std::variant<Dispatch, Copy, Clear, Update>;
+  using ImageWork = std::function<void(VkCommandBuffer)>;
+  using Action = std::variant<Dispatch, Copy, Clear, Update, ImageWork>;
   struct RecordedCommand {
     Action action;
     double work = 0; ///< An estimate, in operations.
@@ -79,6 +83,10 @@ private:
     std::vector<uint32_t> addressed;
     std::vector<Use> reached;
     VkDeviceSize packedBytes = 0; ///< Of the buffer that several share.
+    /// For the first bindings.
+    std::vector<VkDescriptorImageInfo> images;
+    /// The arguments whose stand-ins the kernel writes.
+    std::vector<Handle> writtenStandIns;
   };
   struct HostCopy {
     HostHandle host;
@@ -101,6 +109,13 @@ private:
   void dispatch(const Launch& launch, const Pipeline& pipeline, BoundArguments& arguments, double work);
   const Handle& canary();
 
+  // RecordImages.cpp
+  void copyTexels(const Handle& image, const Handle& buffer, VkDeviceSize offset, bool isToImage, double work);
+  void copyToOrFromStandIn(const Handle& original, bool isToStandIn);
+  Handle standInFor(const Handle& original, ImageFormat format, const ImageShape& shape);
+  void bindImage(Use use, const KernelBuffer& described, const KernelImage& binding, const Launch& launch,
+                 BoundArguments& arguments);
+
   // Replay.cpp
   void barrier(VkCommandBuffer commands, VkPipelineStageFlags alsoStages = 0, VkAccessFlags alsoAccess = 0) const;
   void replay(VkCommandBuffer commands, const RecordedCommand& command) const;
@@ -117,12 +132,15 @@ private:
   // Every launch that needs one of these uses the same one, in turn.
   std::map<const Buffer*, Handle> alignedCopies_;
   std::map<const Buffer*, Handle> addresses_;
+  std::map<const Buffer*, Handle> standIns_;
+  std::vector<Handle> mirrored_; ///< The arguments whose stand-ins hold what they do, after the commands so far.
   Handle packed_;
   Handle scalars_;
   Handle canary_;
   std::vector<std::pair<Placement, Handle>> stagings_;
   std::map<Placement, Spares<Handle>> spareStagings_;
   DescriptorSets descriptorSets_;
+  DescriptorSets setsWithImages_;
   TIRC_OWNED(QueryPool) timestamps_;
   uint32_t timestampCount_ = 0;
   TIRC_OWNED(CommandPool) commandPool_;

@@ -48,6 +48,8 @@ void Recording::replay(VkCommandBuffer commands, const RecordedCommand& command)
     return vk.vkCmdFillBuffer(commands, clear->buffer, 0, VK_WHOLE_SIZE, 0);
   if (const auto* written = std::get_if<Update>(&command.action))
     return update(vk, commands, written->buffer, written->bytes);
+  if (const auto* work = std::get_if<ImageWork>(&command.action))
+    return (*work)(commands);
   const auto& [pipeline, set, pushConstants, groups, groupsBuffer] = std::get<Dispatch>(command.action);
   VkPipelineLayout layout = pipeline->layout.get();
   vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle.get());
