@@ -147,8 +147,10 @@ def test_bfloat16_in_numpy(any_device):
     assert y.dtype == x.dtype and y.tolist() == x.tolist()
 
 
-def test_an_output_may_not_overlap_an_input(device):
+def test_one_array_may_be_input_and_output_but_two_may_not_overlap(device):
     scale, x = tirc.compile(SCALE, device=device), X.copy()
+    scale(2, x, x)
+    assert x.tolist() == (2 * X).tolist()
     with pytest.raises(tirc.ArgumentError, match="overlaps"):
         scale(2, x[1:], x[:-1])
 
@@ -243,6 +245,6 @@ def test_threads_call_one_function_at_once(device):
 
 def test_a_function_describes_itself():
     main = tirc.compile(LINEAR, device="cpu", weights={"layer.weight": W})["main"]
-    assert repr(main) == "<tirc.Function main(x: float32[?, 4]) -> float32[?, 3] on cpu>"
+    assert repr(main) == "<tirc.Function main(x: float32[n, 4]) -> float32[n, 3] on cpu>"
     assert list(inspect.signature(main).parameters) == ["x"]
     assert main.sizes == ("n",)

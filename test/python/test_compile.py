@@ -42,8 +42,9 @@ def test_a_file_by_path_or_by_name(tmp_path, data):
 def test_what_is_no_source_is_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match="missing.tir"):
         tirc.compile("missing.tir")
-    with pytest.raises(tirc.CompileError):
-        tirc.compile("")
+    for text in ("", "def main(): pass"):
+        with pytest.raises(tirc.CompileError):
+            tirc.compile(text)
     with pytest.raises(TypeError, match="no option 'fastmath'"):
         tirc.compile(SCALE, fastmath=True)
     tirc.compile(SCALE, device="cpu").save(tmp_path / "scale.spv")

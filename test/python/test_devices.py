@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from sources import SCALE
@@ -10,6 +12,7 @@ X = np.arange(6, dtype="float32")
 def test_a_device_is_opened_once():
     assert tirc.Device("vulkan") is tirc.Device("vulkan:0") is tirc.compile(SCALE, device="vulkan").device
     assert tirc.Device("cpu") is not tirc.Device("cpu", threads=1)
+    assert pickle.loads(pickle.dumps(tirc.Device("vulkan"))) is tirc.Device("vulkan")
     names = [each.name for each in tirc.devices()]
     assert (names[0], names[-1]) == ("vulkan:0", "cpu")
 
@@ -42,6 +45,16 @@ def test_tensors_stay_on_the_device_between_programs(device):
     x.copy_from(-X)
     first(2, x, y)
     assert (y.shape, y.dtype, y.numpy().tolist()) == ((6,), "float32", (-2 * X).tolist())
+
+
+def test_views_share_the_memory(device):
+    rows = device.zeros(18).reshape(3, -1)
+    tirc.compile(SCALE, device=device)(2, X, rows[-1])
+    rows[:1].copy_from([X])
+    assert rows.numpy().tolist() == [X.tolist(), [0] * 6, (2 * X).tolist()]
+    assert [row.shape for row in rows] == [(6,)] * 3 and rows[5:].shape == (0, 6)
+    with pytest.raises(tirc.ArgumentError, match="step"):
+        rows[::2]
 
 
 def test_a_tensor_is_a_copy_and_so_is_its_array(device):

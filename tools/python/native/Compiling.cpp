@@ -112,6 +112,7 @@ void bindCompiler(nb::module_& module) {
       .def_ro("name", &ParameterInfo::name)
       .def_prop_ro("dtype", [](const ParameterInfo& parameter) { return parameter.type.name(); })
       .def_ro("shape", &ParameterInfo::shape)
+      .def_ro("extent_names", &ParameterInfo::extentNames)
       .def_ro("is_tensor", &ParameterInfo::isTensor)
       .def_ro("is_written", &ParameterInfo::isWritten)
       .def_ro("is_result", &ParameterInfo::isResult)

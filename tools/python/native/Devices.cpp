@@ -28,6 +28,12 @@ const Tensor& usableTensor(const TensorHandle& handle) {
   return handle.tensor;
 }
 
+/// A handle for `view`, which is over the memory of `whole`.
+TensorHandle sharing(const TensorHandle& whole, Tensor view, bool makesConstant = false) {
+  const bool isConstant = makesConstant || whole.constancy;
+  return {std::move(view), whole.vulkan, isConstant ? std::make_shared<char>() : nullptr, whole.memory};
+}
+
 TensorHandle upload(const DeviceHandle& device, nb::handle value) {
   const bool isHandle = nb::isinstance<TensorHandle>(value);
   const std::optional<DenseArray> array = isHandle ? std::nullopt : DenseArray::of(value, false);
@@ -75,10 +81,11 @@ void bindDevices(nb::module_& module) {
       .def_prop_ro("shape", [](const TensorHandle& handle) { return handle.tensor.shape(); })
       .def_prop_ro("is_on_host", [](const TensorHandle& handle) { return handle.vulkan == nullptr; })
       .def_prop_ro("is_constant", [](const TensorHandle& handle) { return handle.constancy != nullptr; })
-      .def("as_constant",
-           [](const TensorHandle& handle) {
-             return TensorHandle{handle.tensor.asConstant(), handle.vulkan, std::make_shared<char>(), handle.memory};
-           })
+      .def("as_constant", [](const TensorHandle& whole) { return sharing(whole, whole.tensor.asConstant(), true); })
+      .def("slice", [](const TensorHandle& whole, int64_t begin,
+                       int64_t end) { return sharing(whole, whole.tensor.slice(begin, end)); })
+      .def("reshape", [](const TensorHandle& whole,
+                         const std::vector<int64_t>& shape) { return sharing(whole, whole.tensor.reshape(shape)); })
       .def("numpy_view", numpyViewOf)
       .def("dlpack_view", dlpackViewOf)
       .def(

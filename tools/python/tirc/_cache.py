@@ -15,6 +15,7 @@ from . import _files, _native
 from ._errors import Error
 
 _DEFAULT_MEGABYTES = 1024
+_TRIMS_PER_FILL = 64
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # Each new pipeline has the whole file written again, so a large one is begun afresh.
 _MOST_PIPELINE_BYTES = 64 << 20
@@ -81,7 +82,9 @@ def write(key: str, contents: bytes) -> None:
         with _files.replacing(path) as file:
             file.write(_checksum(key, contents))
             file.write(contents)
-        _trim(path.parent)
+        # Trimming reads the whole folder, so a small entry does it only by chance, for which its key serves.
+        if int(key, 16) % _byte_limit() < len(contents) * _TRIMS_PER_FILL:
+            _trim(path.parent)
 
 
 def pipeline_file(device_description: str) -> str:

@@ -131,8 +131,7 @@ def load(
 
 
 def _read(source: Any, front_end_options: dict[str, Any]) -> tuple[Source, Model | None]:
-    # The shortest function has two lines.
-    if isinstance(source, str) and source.strip() and "\n" not in source and "\r" not in source:
+    if isinstance(source, str) and _is_path(source):
         source = Path(source)
     is_model_file = isinstance(source, os.PathLike) and Path(source).suffix.lower() in _MODEL_SUFFIXES
     if is_model_file or not isinstance(source, (str, bytes, os.PathLike, _script.Definition, Model)):
@@ -154,6 +153,13 @@ def _read(source: Any, front_end_options: dict[str, Any]) -> tuple[Source, Model
     if data.startswith(_SPIRV_MAGIC):
         raise CompileError("this is a compiled program, so open it with tirc.load", os.fspath(source))
     return Source(data, os.fspath(source), folder=Path(source).absolute().parent), None
+
+
+def _is_path(text: str) -> bool:
+    """A function has at least two lines. One line that looks like code still goes to the compiler, for its error."""
+    if "\n" in text or "\r" in text or not text.strip():
+        return False
+    return os.path.exists(text) or not text.lstrip().startswith(("@", "def ", "class "))
 
 
 def _checked_sizes(sizes: Mapping[str, int]) -> dict[str, int]:

@@ -129,11 +129,17 @@ class Device:
 
     def zeros(self, shape: int | Sequence[int], dtype: object = "float32") -> "Tensor":
         """Makes a tensor of zeros on this device."""
-        extents = [operator.index(extent) for extent in (shape if isinstance(shape, Sequence) else [shape])]
-        return Tensor(self._handle.zeros(extents, _arrays.dtype_name(dtype)), self)
+        return Tensor(self._handle.zeros(_extents(shape), _arrays.dtype_name(dtype)), self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Device, threads=self.threads), (self.name,)
 
     def __repr__(self) -> str:
         return f"tirc.Device({self.name!r}{f', threads={self.threads}' if self.threads else ''})"
+
+
+def _extents(shape: int | Sequence[int]) -> list[int]:
+    return [operator.index(extent) for extent in (shape if isinstance(shape, Sequence) else [shape])]
 
 
 def _open(vulkan_number: int | None, threads: int) -> _native.Device:
@@ -181,6 +187,26 @@ class Tensor:
         if (given.dtype, tuple(given.shape)) != (self.dtype, self.shape):
             raise ArgumentError(f"the data must be {self.dtype} {self.shape}, not {given.dtype} {tuple(given.shape)}")
         self._handle.write(given)
+
+    def reshape(self, *shape: int | Sequence[int]) -> "Tensor":
+        """A view of the same memory. One extent may be -1, for what the others leave."""
+        return Tensor(self._handle.reshape([extent for each in shape for extent in _extents(each)]), self.device)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a tensor with no axes has no length")
+        return self.shape[0]
+
+    def __getitem__(self, rows: int | slice) -> "Tensor":
+        """A view of one row, or of a run of rows, of the first axis."""
+        if not isinstance(rows, slice) and not hasattr(rows, "__index__"):
+            raise ArgumentError("a view takes rows of the first axis alone; index the tensor's .numpy() for more")
+        chosen = range(len(self))[rows]
+        if isinstance(chosen, int):
+            return self[chosen : chosen + 1].reshape(self.shape[1:])
+        if chosen.step != 1:
+            raise ArgumentError("a view is dense, so its slice cannot have a step")
+        return Tensor(self._handle.slice(chosen.start, chosen.start + len(chosen)), self.device)
 
     def _on_host(self, copy: bool | None, refusal: type[Exception]) -> _native.Tensor:
         if self._handle.is_on_host and not self._handle.is_constant and not copy:

@@ -22,22 +22,23 @@ class Parameter:
 
     name: str
     dtype: str
-    shape: tuple[int | None, ...] | None
-    """None for a symbolic extent. It is None itself for a number, and where any shape will do or it depends on data."""
+    shape: tuple[int | str, ...] | None
+    """A symbolic extent is its size's name, or "?" for a formula. None for a number, and where any shape will do or it
+    depends on data."""
     is_tensor: bool
     is_written: bool
     is_result: bool
 
     @classmethod
     def _of(cls, info: _native.ParameterInfo) -> "Parameter":
-        shape = None if info.shape is None else tuple(None if extent < 0 else extent for extent in info.shape)
+        extents = [name or ("?" if extent < 0 else extent) for extent, name in zip(info.shape or (), info.extent_names)]
+        shape = None if info.shape is None else tuple(extents)
         return cls(info.name, info.dtype, shape, info.is_tensor, info.is_written, info.is_result)
 
     def _type_text(self) -> str:
         if not self.is_tensor:
             return self.dtype
-        extents = ["..."] if self.shape is None else ["?" if extent is None else str(extent) for extent in self.shape]
-        return f"{self.dtype}[{', '.join(extents)}]"
+        return f"{self.dtype}[{'...' if self.shape is None else ', '.join(map(str, self.shape))}]"
 
 
 class Function:
