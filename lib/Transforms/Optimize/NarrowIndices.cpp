@@ -66,26 +66,39 @@ private:
   }
 
   /// A limit on the absolute value of `e` that the host can work out, or null.
-  Expr magnitudeOf(Expr e) {
+  Expr magnitudeOf(Expr e, bool prefersFormula = false) {
     const Interval range = facts.bounds(e);
-    if (range.within({-kSmallMagnitude, kSmallMagnitude}) || e->op == Op::Const)
-      return b.real(static_cast<double>(std::max(magnitude(range.lo), magnitude(range.hi))), kFloat64);
+    if (!range.within({-kSmallMagnitude, kSmallMagnitude}) && e->op != Op::Const)
+      return magnitudeFormula(e, prefersFormula);
+    const Expr bound = b.real(static_cast<double>(std::max(magnitude(range.lo), magnitude(range.hi))), kFloat64);
+    const Expr formula = prefersFormula && !e->isLeaf() ? magnitudeFormula(e, true) : nullptr;
+    return formula != nullptr ? b.apply(Op::Min, {formula, bound}) : bound;
+  }
+
+  Expr magnitudeFormula(Expr e, bool prefersFormula) {
+    const auto operand = [&](size_t i) { return magnitudeOf(e->args[i], prefersFormula); };
     if (e->op == Op::Var)
       return magnitudes_.contains(e) ? magnitudes_[e] : nullptr;
     if (e->op == Op::FloorMod || e->op == Op::Mod)
-      return magnitudeOf(e->args[1]);
+      return operand(1);
+    if (e->op == Op::Shr && e->type.isSigned())
+      return operand(0);
     if (e->op == Op::Cast && e->args[0]->type.isSigned() && e->args[0]->type.bits <= e->type.bits)
-      return magnitudeOf(e->args[0]);
+      return operand(0);
     const bool isChoice = familyOf(e->op) == OpFamily::Choice;
     if (!e->type.isSigned() ||
         (!isChoice && !isDivision(e->op) && (familyOf(e->op) != OpFamily::Arithmetic || e->op == Op::Abs)))
       return nullptr;
-    const Expr x = magnitudeOf(e->args[isChoice ? 1 : 0]);
+    const Expr x = operand(isChoice ? 1 : 0);
     if (x != nullptr && isDivision(e->op))
       return constantOf(e->args[1]).value_or(0) > 0 ? b.add(b.apply(Op::Div, {x, magnitudeOf(e->args[1])}), 1) : x;
-    const Expr y = x != nullptr ? magnitudeOf(e->args.back()) : nullptr;
+    const Expr y = x != nullptr ? operand(e->args.size() - 1) : nullptr;
     if (y == nullptr || x->size + y->size > kLargestCheck)
       return nullptr;
+    // Small bounds can multiply to one that no launch passes, as a count of chunks does with a chunk's length.
+    if (e->op == Op::Mul && !prefersFormula && x->op == Op::Const && y->op == Op::Const)
+      if (const Expr closer = magnitudeFormula(e, true))
+        return closer;
     return b.apply(e->op == Op::Mul ? Op::Mul : e->op == Op::Add || e->op == Op::Sub ? Op::Add : Op::Max, {x, y});
   }
 
