@@ -24,7 +24,9 @@ namespace {
 /// What all of a kernel's launches pass for one of its parameters.
 struct PassedImage {
   std::optional<ImageFormat> format; ///< Absent unless all pass images of one format.
-  bool keepsLayout = true;           ///< The kernel's views of it are the image as the entry declares it.
+  /// No other parameter is the same image, and the kernel's views of it are the image as the entry declares it.
+  bool isSeenAsDeclared = true;
+  std::vector<Stmt> launches;
 };
 using PassedImages = std::unordered_map<std::string_view, std::vector<PassedImage>>;
 
@@ -64,7 +66,10 @@ PassedImages findPassedImages(Builder& b, const Module& module) {
         const std::optional<ImageFormat> format = given != host.parameters.end() ? given->format : std::nullopt;
         PassedImage& passed = entry->second[i];
         passed.format = isFirst || passed.format == format ? format : std::nullopt;
-        passed.keepsLayout &= passed.format && viewsKeepLayout(b, simplifier, s, kernel, i, given->buffer);
+        passed.isSeenAsDeclared &= passed.format && std::ranges::count(s->exprs, s->exprs[i]) == 1 &&
+                                   viewsKeepLayout(b, simplifier, s, kernel, i, given->buffer);
+        if (passed.format)
+          passed.launches.push_back(s);
       }
     });
   }
@@ -221,9 +226,9 @@ private:
 
 void bindImage(Function& kernel, Expr data, const PassedImage& passed, PassContext& context,
                std::vector<AddedParameter>& added) {
-  std::string_view obstacle = "it has a view of the image with another shape or type";
-  if (passed.format && passed.keepsLayout) {
-    ImageUse use(context.b, kernel, data);
+  std::string_view obstacle = "it sees the image twice, or with another shape or type";
+  if (passed.format && passed.isSeenAsDeclared) {
+    ImageUse use(context.b, kernel, passed.launches, data);
     obstacle = use.obstacle();
     if (obstacle.empty())
       kernel.body = ImageBinder(context.b, data, *passed.format, use, added).rewrite(kernel.body);

@@ -2,6 +2,7 @@
 
 #include "IR/Coherence.h"
 #include "IR/Collisions.h"
+#include "IR/Kernel.h"
 #include "IR/Walk.h"
 
 namespace tirc {
@@ -12,39 +13,49 @@ constexpr uint32_t kLongestLevel = 64;
 
 } // namespace
 
-ImageUse::ImageUse(Builder& builder, const Function& kernel, Expr data)
-    : b(builder), kernel_(kernel), data_(data), resolver_(builder) {
-  for (const Parameter& parameter : kernel.parameters)
-    parameters_.insert(parameter.var);
+ImageUse::ImageUse(Builder& builder, const Function& kernel, Stmts launches, Expr data)
+    : b(builder), kernel_(kernel), launches_(launches), data_(data), parameters_(parameterVars(kernel)),
+      resolver_(builder) {
   forEachStmt(kernel.body, [&](Stmt s) {
-    if (s->kind == StmtKind::Let && s->var()->type.isInteger() && !s->var()->type.isVector())
-      if (fixedLevel(s->value()) != nullptr)
-        resolver_.replace(s->var(), resolver_.rewrite(s->value()));
+    if (const Expr value = s->kind == StmtKind::Let && s->var()->type.isInteger() ? ofParameters(s->value()) : nullptr)
+      resolver_.replace(s->var(), value);
   });
   obstacle_ = findObstacle();
 }
 
-Expr ImageUse::fixedLevel(Expr level) {
-  if (level == nullptr)
-    return b.integer(0);
-  if (!level->isSpeculatable() || level->size > kLongestLevel || level->has(kHasVector))
+/// Null unless the host could compute it.
+Expr ImageUse::ofParameters(Expr value) {
+  if (!value->isSpeculatable() || value->size > kLongestLevel || value->has(kHasVector))
     return nullptr;
-  level = resolver_.rewrite(level);
-  bool isFixed = level->size <= kLongestLevel;
-  forEachExpr(level, [&](Expr e) {
-    isFixed &= e->op == Op::Var ? parameters_.contains(e) : e->op == Op::Const || isComputable(e->op);
+  value = resolver_.rewrite(value);
+  bool isFixed = value->size <= kLongestLevel;
+  forEachExpr(value, [&](Expr e) {
+    isFixed &= e->op == Op::Var ? std::ranges::count(parameters_, e) != 0 : e->op == Op::Const || isComputable(e->op);
   });
-  return isFixed ? b.cast(kInt32, level) : nullptr;
+  return isFixed ? value : nullptr;
 }
 
+Expr ImageUse::fixedLevel(Expr level) {
+  level = level != nullptr ? ofParameters(level) : b.integer(0);
+  if (level == nullptr)
+    return nullptr;
+  level = b.cast(kInt32, level);
+  const auto written = std::ranges::find_if(writtenLevels_, [&](Expr other) { return distance(level, other) == 0; });
+  return written != writtenLevels_.end() ? *written : level;
+}
+
+/// It compares the arguments, since a kernel may take `k` and `k + 1` as two parameters.
 std::optional<int64_t> ImageUse::distance(Expr level, Expr other) {
-  const Linear gap = facts_.linear(level).minus(facts_.linear(other));
-  return gap.isConstant() ? std::optional<int64_t>(static_cast<int32_t>(gap.constant)) : std::nullopt;
-}
-
-bool ImageUse::writesLevel(Expr fixed) {
-  return fixed != nullptr &&
-         std::ranges::any_of(writtenLevels_, [&](Expr level) { return distance(fixed, level) == 0; });
+  std::optional<int64_t> found;
+  for (const Stmt launch : launches_) {
+    const Linear gap =
+        facts_.linear(substitute(b, b.sub(level, other), parameters_, launch->exprs.first(parameters_.size())));
+    const auto levels = static_cast<int32_t>(gap.constant);
+    if (!gap.isConstant() || found.value_or(levels) != levels)
+      return std::nullopt;
+    found = levels;
+  }
+  return found;
 }
 
 /// Barriers order only buffers, and insert-barriers sees only those.
