@@ -1,10 +1,12 @@
 # Compiling, running and timing use the public API alone, so that an engine can do whatever they can. This target has no
 # path to the headers in lib/.
 add_library(tirc_public_commands STATIC Bench.cpp Compile.cpp Devices.cpp Expectations.cpp Export.cpp Opt.cpp
-                                        Options.cpp Run.cpp Session.cpp)
+                                        Options.cpp Png.cpp Run.cpp
+                                       Session.cpp)
 tirc_configure(tirc_public_commands)
 target_include_directories(tirc_public_commands PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(tirc_public_commands PUBLIC tirc_cli11 fmt::fmt PRIVATE nlohmann_json::nlohmann_json tirc_fast_float)
+target_link_libraries(tirc_public_commands PUBLIC tirc_cli11 fmt::fmt
+                                           PRIVATE nlohmann_json::nlohmann_json tirc_fast_float tirc_libpng)
 target_link_libraries(tirc_public_commands INTERFACE tirc_compiler tirc_tensorio)
 
 # The rest have layers of their own.

@@ -19,11 +19,12 @@ struct Expectation {
 };
 
 /// Ahead of the call, so that a wrong name or a missing file costs no run.
-std::vector<Expectation> readExpectations(const Session& session, const std::vector<std::string>& pairs) {
+std::vector<Expectation> readExpectations(Session& session, const std::vector<std::string>& pairs) {
   std::vector<Expectation> expectations;
   for (const std::string& pair : pairs) {
     const auto [key, file] = splitPair(pair);
-    expectations.push_back({session.outputPosition(key, "--expect cannot compare it"), file, readNpy(file)});
+    const size_t position = session.outputPosition(key, "--expect cannot compare it");
+    expectations.push_back({position, file, session.readTensor(session.parameters[position], file)});
   }
   return expectations;
 }
@@ -72,7 +73,7 @@ void addRun(CLI::App& app) {
       *app.add_subcommand("run", "Run a source or a compiled program, and print, save or check its outputs");
   options->run.declare(command);
   addPairOption(command, "--expect", options->expectations, "KEY=FILE",
-                "Fail unless a tensor ends up as in this .npy file");
+                "Fail unless a tensor ends up as in this .npy or .png file");
   const auto addTolerance = [&](const std::string& name, double& value, const std::string& help) {
     command.add_option(name, value, help)
         ->type_name("X")

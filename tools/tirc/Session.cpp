@@ -2,6 +2,7 @@
 
 #include "Session.h"
 
+#include "Png.h"
 #include "tirc/Files.h"
 
 #include <cstring>
@@ -27,12 +28,6 @@ std::optional<size_t> numberedPosition(const std::string& key, const EntryPoint&
   if (const size_t count = entry.parameters().size(); std::stoul(key) >= count)
     refuse("there is no position {}: '{}' has {} parameters", key, entry.name(), count);
   return std::stoul(key);
-}
-
-CallArgument readArgument(const ParameterInfo& parameter, const std::string& value, bool convertsFloats) {
-  if (!parameter.isTensor && !value.ends_with(".npy"))
-    return parseScalar(value, parameter.type, fmt::format("argument '{}'", parameter.name));
-  return readNpy(value, convertsFloats && parameter.type.isFloat() ? std::optional(parameter.type) : std::nullopt);
 }
 
 /// Floats are in [-1, 1). Integers are 0 or 1, which is safe for almost any that serve as indices.
@@ -97,14 +92,15 @@ void RunOptions::declare(CLI::App& command) {
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
   addPairOption(command, "--arg", arguments, "KEY=VALUE",
-                "A parameter's name or position, and a number, true, false or a .npy file");
+                "A parameter's name or position, and a number, true, false, or a .npy or .png file");
   command
       .add_option(
           "--tensors", tensorFiles,
           ".npz or safetensors files, or an index of shards, whose tensors go to the parameters of the same names")
       ->type_name("FILE");
   command.add_flag("--convert-floats", convertsFloats, "Convert tensors from files to their parameters' float types");
-  addPairOption(command, "--out", outputs, "KEY=PATH", "Save a tensor as a .npy file");
+  addPairOption(command, "--out", outputs, "KEY=PATH",
+                "Save a tensor as a .npy file, or as a picture if PATH ends in .png");
 }
 
 DeviceOptions deviceNamed(const std::string& name) {
@@ -162,6 +158,13 @@ EntryPoint Session::loadSource(const RunOptions& options, std::string_view text)
   return entry;
 }
 
+Tensor Session::readTensor(const ParameterInfo& parameter, const std::string& path, bool convertsFloats) {
+  if (!namesPng(path))
+    return readNpy(path, convertsFloats && parameter.type.isFloat() ? std::optional(parameter.type) : std::nullopt);
+  Picture picture = readPng(path, parameter);
+  return Tensor::onHost(parameter.type, picture.shape, ownBytes_.emplace_back(std::move(picture.bytes)).data());
+}
+
 void Session::gatherArguments(const RunOptions& options, const EntryPoint& entry, Inputs inputs) {
   NamedArguments named(entry);
   const std::vector<ParameterInfo> sizes = entry.sizes();
@@ -173,7 +176,10 @@ void Session::gatherArguments(const RunOptions& options, const EntryPoint& entry
         position < parameters.size() ? parameters[position] : sizes[position - parameters.size()];
     if (named.isGiven(position))
       refuse("argument '{}' is given twice", parameter.name);
-    named.set(position, readArgument(parameter, value, options.convertsFloats));
+    if (parameter.isTensor || value.ends_with(".npy"))
+      named.set(position, readTensor(parameter, value, options.convertsFloats));
+    else
+      named.set(position, parseScalar(value, parameter.type, fmt::format("argument '{}'", parameter.name)));
   }
   for (const std::string& path : options.tensorFiles)
     named.take(TensorFile::open(path), options.convertsFloats ? OtherFloats::Convert : OtherFloats::Refuse);
@@ -210,6 +216,8 @@ void Session::chooseOutputs(const RunOptions& options) {
     const size_t position = outputPosition(key, "--out cannot save it");
     if (std::ranges::count(outputs_, path, &std::pair<size_t, std::string>::second) != 0)
       refuse("two outputs would be saved to '{}'", path);
+    if (namesPng(path))
+      checkIsPicture(parameters[position]);
     outputs_.emplace_back(position, path);
   }
 }
@@ -243,7 +251,7 @@ std::optional<Scalar> Session::runOnReference(const ParsedModule& parsed) {
     const Tensor passing = Tensor::onHost(made.type, made.shape, made.data);
     const std::span<const std::byte> bytes = passing.hostBytes();
     arguments[position] =
-        Tensor::onHost(made.type, made.shape, madeResults_.emplace_back(bytes.begin(), bytes.end()).data());
+        Tensor::onHost(made.type, made.shape, ownBytes_.emplace_back(bytes.begin(), bytes.end()).data());
   });
   for (size_t i = 0; i < parameters.size(); ++i)
     if (parameters[i].isTensor && parameters[i].isWritten && !isSizedByData(parameters[i]))
@@ -253,8 +261,10 @@ std::optional<Scalar> Session::runOnReference(const ParsedModule& parsed) {
 
 void Session::saveOutputs() const {
   std::vector<FileContents> files;
-  for (const auto& [position, path] : outputs_)
-    files.push_back({path, encodeNpy(std::get<Tensor>(arguments[position]))});
+  for (const auto& [position, path] : outputs_) {
+    const auto& tensor = std::get<Tensor>(arguments[position]);
+    files.push_back({path, namesPng(path) ? encodePng(tensor, parameters[position]) : encodeNpy(tensor)});
+  }
   writeFiles(std::move(files));
 }
 

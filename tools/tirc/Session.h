@@ -42,6 +42,8 @@ public:
   std::optional<Scalar> run();
   /// The position of the tensor that a key names. `use` ends the error for one that is no tensor.
   [[nodiscard]] size_t outputPosition(const std::string& key, std::string_view use) const;
+  /// Reads a .npy or a .png file, as a tensor for the parameter. The session must outlive it.
+  Tensor readTensor(const ParameterInfo& parameter, const std::string& path, bool convertsFloats = false);
   /// Writes those that --out names. No file is replaced until all are complete.
   void saveOutputs() const;
 
@@ -77,8 +79,8 @@ private:
 
   std::string name_;
   std::optional<EntryPoint> entry_;
-  /// The contents of the results that the reference executor has made.
-  std::deque<std::vector<std::byte>> madeResults_;
+  /// The contents of pictures, and of the results that the reference executor has made.
+  std::deque<std::vector<std::byte>> ownBytes_;
   /// The position of each tensor to save, and its file.
   std::vector<std::pair<size_t, std::string>> outputs_;
 };
