@@ -19,6 +19,10 @@ target_link_libraries(c_program PRIVATE tirc::compiler tirc::runtime)
 add_executable(engine engine/main.cpp)
 target_link_libraries(engine PRIVATE tirc::compiler tirc::runtime Vulkan::Vulkan)
 
+add_executable(post_effects post_effects/main.cpp)
+tirc_compile(post_effects post_effects/frame.tir EMIT header OPTIONS --target minimal)
+target_link_libraries(post_effects PRIVATE tirc::runtime Vulkan::Vulkan)
+
 add_executable(runtime_only runtime_only/main.cpp)
 tirc_compile(runtime_only saxpy.tir EMIT header)
 target_link_libraries(runtime_only PRIVATE tirc::runtime)
@@ -49,7 +53,8 @@ add_test(NAME raw_vulkan COMMAND raw_vulkan raw_vulkan_tirc/saxpy.spv raw_vulkan
 add_test(NAME weights COMMAND weights weights_tirc/saxpy.spv ${CMAKE_CURRENT_SOURCE_DIR}/weights/saxpy.npz)
 set_tests_properties(weights PROPERTIES PASS_REGULAR_EXPRESSION "Y = \\[13.0 26.0\\]")
 add_test(NAME frame COMMAND frame)
-set_tests_properties(frame PROPERTIES FAIL_REGULAR_EXPRESSION "Validation|VUID|SYNC-" ENVIRONMENT
+add_test(NAME post_effects COMMAND post_effects)
+set_tests_properties(frame post_effects PROPERTIES FAIL_REGULAR_EXPRESSION "Validation|VUID|SYNC-" ENVIRONMENT
                                       "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_VALIDATE_SYNC=1")
 string(JOIN " " tiny_tokens
        "0 31 34 40 20 26 37 56 33 39 30 20 39 38 23 20 25 29 21 33 25 38 50 39 48 38 27 58 42 38 54 28 25 53"
@@ -63,6 +68,6 @@ foreach(device cpu vulkan)
 endforeach()
 if(TIRC_BUNDLED_DRIVER)
   # A driver and layers that are not where the loader looks.
-  set_property(TEST engine frame raw_vulkan smollm2_vulkan APPEND
+  set_property(TEST engine frame post_effects raw_vulkan smollm2_vulkan APPEND
                PROPERTY ENVIRONMENT VK_ADD_DRIVER_FILES=${TIRC_BUNDLED_DRIVER} VK_ADD_LAYER_PATH=${TIRC_BUNDLED_LAYERS})
 endif()

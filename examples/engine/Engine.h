@@ -16,7 +16,7 @@ inline void check(VkResult result) {
 struct Engine {
   static constexpr VkDeviceSize kBufferBytes = 4096;
 
-  Engine() {
+  explicit Engine(VkDeviceSize size = kBufferBytes) : bufferBytes(size) {
     const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_1};
     const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     check(vkCreateInstance(&info, nullptr, &instance));
@@ -56,23 +56,27 @@ struct Engine {
     check(vkAllocateCommandBuffers(device, &commandsInfo, &commands));
 
     const VkBufferCreateInfo bufferInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                                        .size = kBufferBytes,
+                                        .size = bufferBytes,
                                         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                                  VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     check(vkCreateBuffer(device, &bufferInfo, nullptr, &buffer));
     VkMemoryRequirements needs;
     vkGetBufferMemoryRequirements(device, buffer, &needs);
-    VkPhysicalDeviceMemoryProperties types;
-    vkGetPhysicalDeviceMemoryProperties(physicalDevice, &types);
-    constexpr VkMemoryPropertyFlags kMappable =
-        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    VkMemoryAllocateInfo memoryInfo{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size};
-    for (uint32_t& type = memoryInfo.memoryTypeIndex;
-         (needs.memoryTypeBits >> type & 1U) == 0 || (types.memoryTypes[type].propertyFlags & kMappable) != kMappable;)
-      ++type;
-    check(vkAllocateMemory(device, &memoryInfo, nullptr, &memory));
+    memory = allocate(needs, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
     check(vkBindBufferMemory(device, buffer, memory, 0));
     check(vkMapMemory(device, memory, 0, VK_WHOLE_SIZE, 0, reinterpret_cast<void**>(&floats)));
+  }
+
+  [[nodiscard]] VkDeviceMemory allocate(const VkMemoryRequirements& needs, VkMemoryPropertyFlags wanted) const {
+    VkPhysicalDeviceMemoryProperties types;
+    vkGetPhysicalDeviceMemoryProperties(physicalDevice, &types);
+    VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size};
+    for (uint32_t& type = info.memoryTypeIndex;
+         (needs.memoryTypeBits >> type & 1U) == 0 || (types.memoryTypes[type].propertyFlags & wanted) != wanted;)
+      ++type;
+    VkDeviceMemory made = VK_NULL_HANDLE;
+    check(vkAllocateMemory(device, &info, nullptr, &made));
+    return made;
   }
 
   void beginFrame() const {
@@ -94,6 +98,7 @@ struct Engine {
     check(vkQueueWaitIdle(queue));
   }
 
+  VkDeviceSize bufferBytes;
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{
       .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = 1, .pQueuePriorities = &priority};
