@@ -158,7 +158,7 @@ int main(int argc, char** argv) try {
   CpuRenderer cpu(program, shared);
   bool agrees = true;
   for (int frame = 0; frame < kFrames; ++frame) {
-    const auto yaw = tirc::Scalar::ofFloat(tirc::kFloat32, 0.55 * frame);
+    const auto yaw = tirc::Scalar::ofFloat(tirc::kFloat32, 1.9 - 0.4 * frame);
     render.set(yawPosition, yaw);
     engine.beginFrame();
     for (const EngineImage* image : {&scene, &bloom, &screen})

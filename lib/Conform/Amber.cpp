@@ -79,6 +79,8 @@ std::string dispatch(const Launch& launch, const KernelInterface& kernel, size_t
   if (kernel.bindingCount() != kernel.buffers.size() ||
       (!kernel.buffers.empty() && kernel.buffers.back().packedOffsetAt))
     fail("its buffers or scalars share a binding");
+  if (kernel.imageCount() != 0)
+    fail("it binds images");
   std::vector<std::byte> constants(kernel.scalarBytes);
   for (size_t i = 0; i < launch.scalars.size(); ++i)
     storeScalar(launch.scalars[i], &constants[kernel.scalars[i].offset]);

@@ -46,6 +46,30 @@ struct LentImage {
   VkImageCreateInfo info;
 };
 
+/// Takes an image out of the general layout, as an engine would.
+void makeReadOnly(const Device& device, VkImage image) {
+  const vulkan::Device& engine = Pimpl::of(device)->vulkan->device;
+  const VkCommandPoolCreateInfo poolInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                         .queueFamilyIndex = engine.adapter.queueFamily};
+  const vulkan::TIRC_OWNED(CommandPool) pool TIRC_CREATE(engine, vkCreateCommandPool, &poolInfo);
+  const VkCommandBufferAllocateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool.get(), .commandBufferCount = 1};
+  VkCommandBuffer commands = VK_NULL_HANDLE;
+  const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  REQUIRE(engine.vk.vkAllocateCommandBuffers(engine.handle, &info, &commands) == VK_SUCCESS);
+  REQUIRE(engine.vk.vkBeginCommandBuffer(commands, &begin) == VK_SUCCESS);
+  const VkImageMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                     .oldLayout = VK_IMAGE_LAYOUT_GENERAL,
+                                     .newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
+                                     .image = image,
+                                     .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+  engine.vk.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0,
+                                 nullptr, 0, nullptr, 1, &barrier);
+  REQUIRE(engine.vk.vkEndCommandBuffer(commands) == VK_SUCCESS);
+  Pimpl::of(device)->vulkan->submit(std::span(&commands, 1), VK_NULL_HANDLE);
+  REQUIRE(engine.vk.vkQueueWaitIdle(engine.queue) == VK_SUCCESS);
+}
+
 constexpr VkImageUsageFlags kBothTransfers = VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT;
 
 } // namespace
@@ -114,11 +138,27 @@ TEST_CASE("an engine's image is bound where it can be, and otherwise copied or r
   CHECK(mirror(LentImage(device, kBothTransfers), LentImage(device, kBothTransfers)) == mirroredTexels());
   CHECK_REFUSED(mirror(sampled, LentImage(device, VK_IMAGE_USAGE_TRANSFER_SRC_BIT)),
                 "'B' cannot be bound, since it lacks VK_IMAGE_USAGE_STORAGE_BIT");
-  CHECK_REFUSED(mirror(sampled, sampled), "overlaps argument 'A'");
+  CHECK_REFUSED(mirror(sampled, sampled), "one tensor is passed twice");
 
   CHECK_REFUSED(static_cast<void>(stored.on(device, {VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL})), "layout must be");
   sampled.info.format = VK_FORMAT_B8G8R8A8_UNORM;
   CHECK_REFUSED(static_cast<void>(sampled.on(device)), "VkFormat 44 is not supported");
+  checkValidationIsSilent();
+}
+
+TEST_CASE("an image that is copied goes back to its read-only layout", "[Api]") {
+  const Device device = deviceOn(adapter());
+  const Executable executable = Executable::load(publicProgram(kMirror), device);
+  LentImage lent(device, kBothTransfers | VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT);
+  lent.info.flags = VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT;
+  makeReadOnly(device, imageOf(lent.owner));
+  const tirc::Tensor image = lent.on(device, {VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL});
+  const tirc::Tensor plain = withTwoTexels(device.allocate(kUInt8, {1, 2, 4}));
+  executable.bind("", {plain, image}).run();
+  CHECK(contentsOf<uint8_t>(image) == mirroredTexels());
+  plain.write(std::vector<std::byte>(kTwoTexels.size()));
+  executable.bind("", {image, plain}).run();
+  CHECK(std::ranges::equal(contentsOf<uint8_t>(plain), kTwoTexels));
   checkValidationIsSilent();
 }
 

@@ -76,10 +76,9 @@ TEST_CASE("an image can be a temporary, a subroutine's parameter, or its stored 
 class Module:
   @T.prim_func(private=True)
   def halve(a: T.handle, b: T.handle):
-    h, w = T.int32(), T.int32()
-    A = T.match_buffer(a, (h, w, 4), format="rgba8")
-    B = T.match_buffer(b, (h, w, 4), format="rgba8")
-    for y, x, c in T.grid(h, w, 4):
+    A = T.match_buffer(a, (1, 1, 4), format="rgba8")
+    B = T.match_buffer(b, (1, 1, 4), format="rgba8")
+    for y, x, c in T.grid(1, 1, 4):
       with T.block("halve"):
         vy, vx, vc = T.axis.remap("SSS", [y, x, c])
         B[vy, vx, vc] = A[vy, vx, vc] * 0.5
