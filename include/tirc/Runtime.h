@@ -187,6 +187,9 @@ public:
   /// and then the results to fill, as numbers and host tensors that last until it returns. If it throws, the call
   /// fails.
   void define(std::string name, std::function<void(const std::vector<CallArgument>&)> function) const;
+  /// Hears each line that the program prints, without its line end; with none, the lines are dropped. It is called
+  /// before the call is done, on whichever thread runs the call's host code. If it throws, the call fails.
+  void onPrint(std::function<void(const std::string&)> handler) const;
   /// Checks the arguments, and works out the symbolic sizes. An empty name is the only entry, or else "main". A timed
   /// call takes timestamps, and so runs its kernels one at a time.
   [[nodiscard]] Call bind(std::string_view entry, const std::vector<CallArgument>& arguments,

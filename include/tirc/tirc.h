@@ -139,17 +139,32 @@ typedef struct {
 } tirc_pass_info;
 
 typedef void (*tirc_listener)(void* user, const tirc_pass_info* info);
+/* For a place in an imported file, the line and the column are 0, and the text starts with "file:line:column: ". */
 typedef void (*tirc_remark)(void* user, uint32_t line, uint32_t column, const char* text);
 /* Hears what Compiler::warning does, from tirc_parse, tirc_compile and tirc_run_passes. */
 typedef void (*tirc_warning)(void* user, uint32_t line, uint32_t column, const char* text);
 /* Gives false to cancel. It may do whatever Compiler::yield may. */
 typedef bool (*tirc_yield)(void* user);
 
+/* Both are copied as soon as the resolver returns. */
+typedef struct {
+  const char* name;
+  const char* text;
+  size_t size;
+} tirc_imported_file;
+/* As ImportResolver. It fills `file`, or leaves it as it is to pass the import over. Gives NULL, or else a message that
+ * says why the file could not be read. */
+typedef const char* (*tirc_import_resolver)(void* user, const char* module, const char* importer,
+                                            tirc_imported_file* file);
+
 TIRC_API tirc_error* tirc_compiler_create(tirc_compiler** compiler);
 TIRC_API void tirc_compiler_set_listener(tirc_compiler* compiler, tirc_listener listener, void* user);
 TIRC_API void tirc_compiler_set_remark(tirc_compiler* compiler, tirc_remark remark, void* user);
 TIRC_API void tirc_compiler_set_warning(tirc_compiler* compiler, tirc_warning warning, void* user);
 TIRC_API void tirc_compiler_set_yield(tirc_compiler* compiler, tirc_yield yield, void* user);
+TIRC_API void tirc_compiler_set_import_resolver(tirc_compiler* compiler, tirc_import_resolver resolver, void* user);
+/* True at first. See Compiler::keepsPrints. */
+TIRC_API void tirc_compiler_set_keeps_prints(tirc_compiler* compiler, bool keeps_prints);
 TIRC_API void tirc_compiler_release(tirc_compiler* compiler);
 TIRC_API tirc_error* tirc_pass_event_print(const tirc_pass_event* event, tirc_bytes** text);
 
@@ -236,6 +251,10 @@ typedef struct {
 typedef const char* (*tirc_host_function)(void* user, const tirc_value* arguments, size_t count);
 TIRC_API tirc_error* tirc_executable_define(const tirc_executable* executable, const char* name,
                                             tirc_host_function function, void* user);
+
+/* As Executable::onPrint. `printer` may be NULL. */
+typedef void (*tirc_printer)(void* user, const char* line);
+TIRC_API tirc_error* tirc_executable_on_print(const tirc_executable* executable, tirc_printer printer, void* user);
 
 typedef void (*tirc_kernel_time)(void* user, const char* kernel, int64_t start_nanoseconds, int64_t nanoseconds);
 

@@ -1,7 +1,10 @@
 // The compiler's part of the C API.
 
 #include "Program/CHandles.h"
+#include "Support/Diagnostic.h"
 #include "tirc/Compiler.h"
+
+#include <algorithm>
 
 using namespace tirc;
 
@@ -22,14 +25,54 @@ struct tirc_compiler {
   void* warningUser = nullptr;
   tirc_yield yield = nullptr;
   void* yieldUser = nullptr;
+  tirc_import_resolver resolver = nullptr;
+  void* resolverUser = nullptr;
+  bool keepsPrints = true;
 };
 // NOLINTEND(readability-identifier-naming)
 
 namespace {
 
-Compiler contextOf(const tirc_compiler* compiler) {
+/// The names of the imported files, which `Location::file` counts from 1.
+using ImportNames = std::shared_ptr<std::vector<std::string>>;
+
+NoteHandler noteHandlerOf(tirc_remark callback, void* user, const ImportNames& imports) {
+  if (callback == nullptr)
+    return nullptr;
+  return [callback, user, imports](Location where, const std::string& text) {
+    if (where.file == 0)
+      return callback(user, where.line, where.column, text.c_str());
+    callback(user, 0, 0,
+             fmt::format("{}:{}:{}: {}", imports->at(where.file - 1), where.line, where.column, text).c_str());
+  };
+}
+
+ImportResolver resolverOf(const tirc_compiler& given, const ImportNames& imports) {
+  if (given.resolver == nullptr)
+    return nullptr;
+  return [&given, imports](std::string_view module, std::string_view importer) -> std::optional<ImportedFile> {
+    tirc_imported_file file{};
+    if (const char* message =
+            given.resolver(given.resolverUser, std::string(module).c_str(), std::string(importer).c_str(), &file))
+      throw Error(message);
+    if (file.name == nullptr)
+      return std::nullopt;
+    const auto text = c::listOf(file.text, file.size, "text");
+    if (std::ranges::count(*imports, std::string_view(file.name)) == 0)
+      imports->emplace_back(file.name);
+    return ImportedFile{file.name, {text.begin(), text.end()}};
+  };
+}
+
+/// `module` is null for a context that parses.
+Compiler contextOf(const tirc_compiler* compiler, const tirc_module* module = nullptr) {
   const tirc_compiler& given = c::required(compiler, "compiler");
-  Compiler context;
+  const auto imports = std::make_shared<std::vector<std::string>>(module != nullptr ? module->value.imports()
+                                                                                    : std::vector<std::string>());
+  Compiler context{.remark = noteHandlerOf(given.remark, given.remarkUser, imports),
+                   .warning = noteHandlerOf(given.warning, given.warningUser, imports),
+                   .resolveImport = resolverOf(given, imports),
+                   .keepsPrints = given.keepsPrints};
   if (given.listener != nullptr)
     context.listener = [&given](const PassEvent& event) {
       const std::string pass(event.pass);
@@ -38,14 +81,6 @@ Compiler contextOf(const tirc_compiler* compiler) {
       const tirc_pass_info info{event.isEnd, pass.c_str(),          function.c_str(), event.position,
                                 event.count, event.elapsed.count(), &handle};
       given.listener(given.listenerUser, &info);
-    };
-  if (given.remark != nullptr)
-    context.remark = [&given](Location where, const std::string& text) {
-      given.remark(given.remarkUser, where.line, where.column, text.c_str());
-    };
-  if (given.warning != nullptr)
-    context.warning = [&given](Location where, const std::string& text) {
-      given.warning(given.warningUser, where.line, where.column, text.c_str());
     };
   if (given.yield != nullptr)
     context.yield = [&given] { return given.yield(given.yieldUser); };
@@ -97,6 +132,15 @@ void tirc_compiler_set_yield(tirc_compiler* compiler, tirc_yield yield, void* us
   compiler->yieldUser = user;
 }
 
+void tirc_compiler_set_import_resolver(tirc_compiler* compiler, tirc_import_resolver resolver, void* user) {
+  compiler->resolver = resolver;
+  compiler->resolverUser = user;
+}
+
+void tirc_compiler_set_keeps_prints(tirc_compiler* compiler, bool keeps_prints) {
+  compiler->keepsPrints = keeps_prints;
+}
+
 void tirc_compiler_release(tirc_compiler* compiler) { delete compiler; }
 
 tirc_error* tirc_pass_event_print(const tirc_pass_event* event, tirc_bytes** text) {
@@ -111,7 +155,8 @@ tirc_error* tirc_parse(tirc_compiler* compiler, const char* text, size_t size, c
 
 tirc_error* tirc_compile(tirc_compiler* compiler, const tirc_module* module, const tirc_compile_settings* settings,
                          tirc_program** program) {
-  return c::produce(program, [&] { return contextOf(compiler).compile(TIRC_GIVEN(module), settingsOf(settings)); });
+  return c::produce(program,
+                    [&] { return contextOf(compiler, module).compile(TIRC_GIVEN(module), settingsOf(settings)); });
 }
 
 tirc_error* tirc_run_passes(tirc_compiler* compiler, const tirc_module* module, const char* const* passes, size_t count,
@@ -120,7 +165,7 @@ tirc_error* tirc_run_passes(tirc_compiler* compiler, const tirc_module* module, 
     std::vector<std::string> names;
     for (const char* name : c::listOf(passes, count, "passes"))
       names.push_back(c::textOf(name));
-    return contextOf(compiler).runPasses(TIRC_GIVEN(module), names, settingsOf(settings));
+    return contextOf(compiler, module).runPasses(TIRC_GIVEN(module), names, settingsOf(settings));
   });
 }
 

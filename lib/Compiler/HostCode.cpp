@@ -129,6 +129,8 @@ private:
       return {.kind = Kind::Store,
               .slot = slots_.at(s->buffer->data),
               .exprs = {indexOf(s->indices()), translate(s->value())}};
+    if (s->has(kHasPrint) && s->kind == StmtKind::Evaluate)
+      return {.kind = Kind::Print, .text = std::string(s->value()->name), .exprs = translate(s->value()->args)};
     HostStep step{.text = std::string(s->text), .exprs = translate(s->exprs)};
     step.slot = s->vars.empty() ? 0 : define(s->var());
     switch (s->kind) {

@@ -1,6 +1,7 @@
 #include "Runtime/Interpreter.h"
 
 #include "Support/Diagnostic.h"
+#include "Support/PrintFormat.h"
 
 #include <algorithm>
 #include <utility>
@@ -153,6 +154,18 @@ void Interpreter::launch(Frame& frame, const HostStep& step) {
                      std::chrono::steady_clock::now() - start});
 }
 
+void Interpreter::print(Frame& frame, const HostStep& step) {
+  noteHostWork();
+  const LineHandler handler = program_.printHandler();
+  if (!handler)
+    return;
+  std::vector<Scalar> values;
+  values.reserve(step.exprs.size());
+  for (const HostExpr& e : step.exprs)
+    values.push_back(value(frame, e));
+  handler(formatLine(step.text, values));
+}
+
 Interpreter::Flow Interpreter::loop(Frame& frame, const HostStep& step) {
   Flow flow = Flow::Next;
   const int64_t extent = step.kind == Kind::For ? value(frame, step.exprs[0]).asInt() : 0;
@@ -201,7 +214,7 @@ Interpreter::Flow Interpreter::execute(Frame& frame, const HostStep& step) {
     if (value(frame, step.exprs[0]).bits == 0)
       fail("assertion failed{}{}", step.text.empty() ? "" : ": ", step.text);
     break;
-  case Kind::Print: break;
+  case Kind::Print: print(frame, step); break;
   case Kind::Launch: launch(frame, step); break;
   case Kind::Call: call(frame, step); break;
   }

@@ -68,6 +68,7 @@ private:
   Flow execute(Frame& frame, const HostStep& step);
   Flow loop(Frame& frame, const HostStep& step);
   void launch(Frame& frame, const HostStep& step);
+  void print(Frame& frame, const HostStep& step);
   Scalar value(Frame& frame, const HostExpr& e);
   static const std::shared_ptr<Storage>& storageAt(Frame& frame, uint64_t slot);
   std::byte* element(Storage& storage, int64_t index, DataType type);

@@ -35,6 +35,16 @@ void LoadedProgram::define(std::string name, HostFunction function) const {
   hostFunctions_[std::move(name)] = std::move(function);
 }
 
+void LoadedProgram::setPrintHandler(LineHandler handler) const {
+  const std::scoped_lock lock(mutex_);
+  printHandler_ = std::move(handler);
+}
+
+LineHandler LoadedProgram::printHandler() const {
+  const std::scoped_lock lock(mutex_);
+  return printHandler_;
+}
+
 HostFunction LoadedProgram::hostFunction(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
   const auto found = hostFunctions_.find(name);

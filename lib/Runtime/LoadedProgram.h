@@ -4,6 +4,7 @@
 #include "Program/Program.h"
 #include "Runtime/OpenDevice.h"
 #include "Runtime/PreparedWeights.h"
+#include "Support/Diagnostic.h"
 #include <map>
 #include <mutex>
 
@@ -32,6 +33,8 @@ struct LoadedProgram {
 
   void define(std::string name, HostFunction function) const;
   [[nodiscard]] HostFunction hostFunction(const std::string& name) const;
+  void setPrintHandler(LineHandler handler) const;
+  [[nodiscard]] LineHandler printHandler() const;
   /// Refuses a range that the program's constants do not have.
   [[nodiscard]] std::span<const std::byte> constantAt(uint64_t start, size_t bytes) const;
   /// Some of the program's constants on the device. They are uploaded the first time.
@@ -51,6 +54,7 @@ private:
 
   mutable std::mutex mutex_;
   mutable std::map<std::string, HostFunction> hostFunctions_;
+  mutable LineHandler printHandler_;
   mutable std::map<std::pair<const std::byte*, size_t>, BufferHandle> constants_;
   mutable Program programInPlace_;
   mutable std::unique_ptr<Accelerator> acceleratorInPlace_;

@@ -55,6 +55,9 @@ void run(const RunFlags& options) {
   Session session(options.run, Inputs::Required);
   const std::vector<Expectation> expectations =
       session.located([&] { return readExpectations(session, options.expectations); });
+  session.settings.print = [](const std::string& line) { fmt::print("{}\n", line); };
+  if (session.executable)
+    session.executable->onPrint(session.settings.print);
   const std::optional<Scalar> result = session.located([&] { return session.run(); });
   session.saveOutputs();
   session.located([&] { checkOutputs(session, expectations, options.tolerance); });

@@ -13,7 +13,7 @@ constexpr std::array kKinds{
     foldProgram,         shapeProgram,        lockstepProgram, helperProgram,      graphProgram,   foldProgram,
     productProgram,      layerProgram,        weightProgram,   convolutionProgram, tileProgram,    reshapeProgram,
     rowProgram,          accessProgram,       countProgram,    sweepProgram,       sweepProgram,   attentionProgram,
-    accumulationProgram, accumulationProgram, imageProgram};
+    accumulationProgram, accumulationProgram, imageProgram,    vectorProgram};
 
 } // namespace
 

@@ -86,6 +86,8 @@ std::string sweepProgram(Dice& dice);
 std::string countProgram(Dice& dice);
 /// Scans, scatters, compactions and totals beside other work, and near misses that keep their order.
 std::string accumulationProgram(Dice& dice);
+/// Short vectors, their swizzles and their products, in maps, totals, scans and scatters.
+std::string vectorProgram(Dice& dice);
 /// Imperfect and triangular nests.
 std::string nestProgram(Dice& dice);
 /// Quotients and remainders of symbolic sizes, in shapes and indices.

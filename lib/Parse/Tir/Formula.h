@@ -12,27 +12,15 @@ public:
   Formula(Builder& builder, std::span<Value> operands) : b(builder) { bindEffects(b, operands, bindings_); }
 
   /// A form of `value` that may be repeated. A small one stays as it is, where the scheduler sees its loads.
-  Expr share(Expr value) {
-    constexpr uint32_t kLargestRepeated = 64;
-    if (value->size <= kLargestRepeated && !value->has(kHasEffect | kHasCollective | kHasLetExpr))
-      return value;
-    bindings_.insert(bindings_.end(), {b.var("operand", value->type), value});
-    return bindings_[bindings_.size() - 2];
-  }
-
+  Expr share(Expr value);
   /// Each may be repeated. A scalar has one.
-  std::vector<Expr> lanesOf(Expr value) {
-    const Expr whole = value->op == Op::Vector ? value : share(value);
-    std::vector<Expr> lanes;
-    lanes.reserve(whole->type.lanes);
-    for (int lane = 0; lane < whole->type.lanes; ++lane)
-      lanes.push_back(whole->op == Op::Vector ? share(b.lane(whole, lane)) : b.lane(whole, lane));
-    return lanes;
-  }
+  std::vector<Expr> lanesOf(Expr value);
 
   [[nodiscard]] Value result(Expr value) const { return Value::of(withBindings(b, bindings_, value)); }
 
 private:
+  Expr takeBindings(Expr e);
+
   Builder& b;
   std::vector<Expr> bindings_;
 };

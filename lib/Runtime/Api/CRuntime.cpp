@@ -190,6 +190,15 @@ tirc_error* tirc_executable_device(const tirc_executable* executable, tirc_devic
   return c::produce(device, [&] { return TIRC_GIVEN(executable).device(); });
 }
 
+tirc_error* tirc_executable_on_print(const tirc_executable* executable, tirc_printer printer, void* user) {
+  return c::guarded([&] {
+    LineHandler handler;
+    if (printer != nullptr)
+      handler = [printer, user](const std::string& line) { printer(user, line.c_str()); };
+    TIRC_GIVEN(executable).onPrint(std::move(handler));
+  });
+}
+
 tirc_error* tirc_executable_define(const tirc_executable* executable, const char* name, tirc_host_function function,
                                    void* user) {
   return c::guarded([&] {

@@ -135,6 +135,10 @@ Executable Executable::loadFor(const DeviceOptions& options,
 
 Device Executable::device() const { return Pimpl::wrap<Device>(self_->device); }
 
+void Executable::onPrint(std::function<void(const std::string&)> handler) const {
+  self_->setPrintHandler(std::move(handler));
+}
+
 void Executable::define(std::string name, std::function<void(const std::vector<CallArgument>&)> function) const {
   self_->define(std::move(name), [run = std::move(function)](std::span<const RuntimeArgument> arguments) {
     std::vector<CallArgument> given;
