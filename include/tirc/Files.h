@@ -1,6 +1,7 @@
 #pragma once
 
 // Whole files, read and replaced as the command line does it. In tirc::compiler and tirc::runtime alike.
+// Here and in the rest of the API, a path is UTF-8 on Windows too.
 
 #include "tirc/Export.h"
 

@@ -27,7 +27,9 @@ std::optional<std::string> ChildProcess::takeLine() {
 
 #ifdef _WIN32
 
-ChildProcess::ChildProcess(const std::function<void(const Send&)>&) { fail("this is not supported on Windows"); }
+ChildProcess::ChildProcess(const std::function<void(const Send&)>&) {
+  fail("the conformance suite runs its cases in forked processes, which Windows lacks");
+}
 ChildProcess::~ChildProcess() = default;
 void ChildProcess::awaitAny(std::span<ChildProcess* const>, std::chrono::steady_clock::time_point) {}
 std::string ChildProcess::stop() { return {}; }

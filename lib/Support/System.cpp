@@ -1,6 +1,7 @@
 #include "Support/System.h"
 
 #include "Support/Diagnostic.h"
+#include "Support/Paths.h"
 
 #include <array>
 #include <cerrno>
@@ -13,7 +14,9 @@
 #include <thread>
 
 #ifdef _WIN32
+#include <fcntl.h>
 #include <io.h>
+#include <sys/stat.h>
 #include <windows.h>
 #else
 #include <dlfcn.h>
@@ -32,6 +35,32 @@ struct FileCloser {
 };
 using File = std::unique_ptr<std::FILE, FileCloser>;
 
+#ifdef _WIN32
+
+File openFile(const fs::path& path, const char* mode) { return File(_wfopen(path.c_str(), fs::path(mode).c_str())); }
+
+/// Null if it exists. The older C run time of Windows has no mode "x".
+File createFile(const fs::path& path) {
+  const int descriptor = _wopen(path.c_str(), _O_CREAT | _O_EXCL | _O_WRONLY | _O_BINARY, _S_IREAD | _S_IWRITE);
+  return File(descriptor < 0 ? nullptr : _fdopen(descriptor, "wb"));
+}
+
+/// A standard stream starts in text mode, which changes line ends and takes the byte 26 for the end.
+std::FILE* asBinary(std::FILE* stream) {
+  if (stream != stdin)
+    static_cast<void>(std::fflush(stream));
+  static_cast<void>(_setmode(_fileno(stream), _O_BINARY));
+  return stream;
+}
+
+#else
+
+File openFile(const fs::path& path, const char* mode) { return File(std::fopen(path.c_str(), mode)); }
+File createFile(const fs::path& path) { return openFile(path, "wbx"); }
+std::FILE* asBinary(std::FILE* stream) { return stream; }
+
+#endif
+
 [[noreturn]] void failOn(std::string_view action, const std::string& path) {
   fail("cannot {} '{}': {}", action, path, std::generic_category().message(errno));
 }
@@ -45,13 +74,13 @@ bool writeAll(std::FILE* file, std::string_view contents) {
 bool isDescriptor(const fs::path& path) {
   std::error_code ignored;
   const fs::path folder = fs::canonical(fs::absolute(path, ignored).parent_path(), ignored);
-  return folder == "/dev/fd" || (folder.filename() == "fd" && folder.string().starts_with("/proc/"));
+  return folder == "/dev/fd" || (folder.filename() == "fd" && pathText(folder).starts_with("/proc/"));
 }
 
 /// What a chain of symbolic links ends at, whether or not that exists.
 fs::path followLinks(const std::string& path) {
   constexpr int kMostLinks = 40; // As in Linux.
-  fs::path at = path;
+  fs::path at = pathOf(path);
   std::error_code ignored;
   for (int links = 0; fs::is_symlink(at, ignored) && !isDescriptor(at); ++links) {
     errno = ELOOP;
@@ -77,14 +106,14 @@ File openInPlace(const fs::path& path) {
     return file;
   }
 #endif
-  return File(std::fopen(path.string().c_str(), isDescriptor(path) ? "ab" : "wb"));
+  return openFile(path, isDescriptor(path) ? "ab" : "wb");
 }
 
 } // namespace
 
 std::string readFile(const std::string& path, size_t limit) {
-  const File opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
-  std::FILE* file = path == "-" ? stdin : opened.get();
+  const File opened = path == "-" ? nullptr : openFile(pathOf(path), "rb");
+  std::FILE* file = path == "-" ? asBinary(stdin) : opened.get();
   if (file == nullptr)
     failOn("read", path);
   const auto checkSize = [&](uintmax_t size) {
@@ -93,7 +122,7 @@ std::string readFile(const std::string& path, size_t limit) {
   };
   std::string contents;
   std::error_code unknownSize;
-  if (const uintmax_t size = fs::file_size(path, unknownSize); !unknownSize) {
+  if (const uintmax_t size = fs::file_size(pathOf(path), unknownSize); !unknownSize) {
     checkSize(size);
     contents.reserve(size);
   }
@@ -109,19 +138,20 @@ std::string readFile(const std::string& path, size_t limit) {
 
 PendingFile::PendingFile(std::string path, std::string contents) : path_(std::move(path)) {
   std::error_code ignored;
-  const fs::file_status status = fs::status(path_, ignored);
+  const fs::file_status status = fs::status(pathOf(path_), ignored);
   if (fs::is_directory(status))
     fail("cannot write '{}': it is a directory", path_);
   // Renaming onto a symbolic link would replace the link rather than what it names.
-  destination_ = path_ == "-" ? path_ : followLinks(path_).string();
+  destination_ = path_ == "-" ? pathOf(path_) : followLinks(path_);
   if (path_ == "-" || fs::is_other(status) || (fs::exists(status) && isDescriptor(destination_))) {
     contents_ = std::move(contents);
     return;
   }
   File file;
   for (int attempt = 0; !file; ++attempt) {
-    temporary_ = fmt::format("{}.{}.tmp", destination_, attempt);
-    file.reset(std::fopen(temporary_.c_str(), "wbx"));
+    temporary_ = destination_;
+    temporary_ += fmt::format(".{}.tmp", attempt);
+    file = createFile(temporary_);
     if (!file && errno != EEXIST)
       failOn("write", path_);
   }
@@ -137,14 +167,14 @@ PendingFile::PendingFile(std::string path, std::string contents) : path_(std::mo
 }
 
 PendingFile::~PendingFile() {
-  if (!temporary_.empty())
-    static_cast<void>(std::remove(temporary_.c_str()));
+  if (std::error_code ignored; !temporary_.empty())
+    fs::remove(temporary_, ignored);
 }
 
 void PendingFile::commit() {
   if (temporary_.empty()) {
     const File opened = path_ == "-" ? nullptr : openInPlace(destination_);
-    if (!writeAll(path_ == "-" ? stdout : opened.get(), contents_))
+    if (!writeAll(path_ == "-" ? asBinary(stdout) : opened.get(), contents_))
       failOn("write", path_);
     return;
   }
@@ -210,9 +240,10 @@ void setDefaultEnvironment(const char* name, const char* value) {
 #else
 
 VulkanLibrary::VulkanLibrary() {
-  // The last is the copy that is installed with tirc.
-  for (const char* name :
-       {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib", "libtirc-vulkan.so"})
+  // macOS does not search /usr/local/lib, where its SDK puts the loader. The last is the copy that is installed with
+  // tirc.
+  for (const char* name : {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib",
+                           "libMoltenVK.dylib", "libtirc-vulkan.so"})
     if (handle_ == nullptr)
       handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr)

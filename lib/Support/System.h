@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -27,8 +28,8 @@ public:
 
 private:
   std::string path_;
-  std::string destination_;
-  std::string temporary_;
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;
   std::string contents_;
 };
 

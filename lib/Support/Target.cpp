@@ -4,6 +4,7 @@
 #include "Support/Hardware.h"
 #include "Support/Integers.h"
 #include "Support/Json.h"
+#include "Support/Paths.h"
 #include "Support/Subgroups.h"
 #include "Support/System.h"
 #include "Support/TargetPresets.h"
@@ -167,9 +168,9 @@ Target presetOrFile(const std::string& name) {
   std::error_code ignored;
   // The first release had no preset for a family, and read a file of such a name.
   if (const std::optional<Target> preset = presetNamed(name);
-      preset && (preset->family == Family::Unknown || !std::filesystem::is_regular_file(name, ignored)))
+      preset && (preset->family == Family::Unknown || !std::filesystem::is_regular_file(pathOf(name), ignored)))
     return *preset;
-  if (!std::filesystem::exists(name, ignored))
+  if (!std::filesystem::exists(pathOf(name), ignored))
     fail("target '{}' is neither a file nor one of {}{}", name, fmt::join(kPresetNames, ", "),
          suggestion(name, kPresetNames));
   try {

@@ -2,9 +2,8 @@
 
 #include "TensorIO/FileBytes.h"
 
+#include "Support/Paths.h"
 #include "tirc/Files.h"
-
-#include <filesystem>
 
 #ifndef _WIN32
 #include <fcntl.h>
@@ -47,7 +46,7 @@ void releasePages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
 } // namespace
 
 FileBytes FileBytes::open(const std::string& path) {
-  if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored))
+  if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(pathOf(path), ignored))
     if (std::optional<FileBytes> mapped = mapFile(path))
       return std::move(*mapped);
   const auto contents = std::make_shared<const std::string>(readFile(path));

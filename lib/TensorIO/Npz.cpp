@@ -128,8 +128,6 @@ private:
 
 } // namespace
 
-bool looksLikeNpz(std::string_view file) { return file.starts_with("PK\x03\x04") || file.starts_with("PK\x05\x06"); }
-
 TensorsByName listNpz(const FileBytes& file) {
   const auto archive = std::make_shared<const Archive>(file);
   TensorsByName tensors;

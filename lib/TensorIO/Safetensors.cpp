@@ -3,6 +3,7 @@
 
 #include "Support/Json.h"
 #include "Support/Limits.h"
+#include "Support/Paths.h"
 #include "Support/Unicode.h"
 #include "TensorIO/StoredTensor.h"
 
@@ -124,14 +125,14 @@ void checkOffsets(std::vector<HeaderEntry>& entries, uint64_t dataSize) {
 /// An index that was downloaded must not lead to files elsewhere. A link in the folder is its owner's own choice, and
 /// is how Hugging Face's cache holds every shard.
 std::string shardPath(const std::string& folder, const std::string& shard) {
-  const std::filesystem::path relative(shard);
+  const std::filesystem::path relative = pathOf(shard);
   if (relative.has_root_path() || std::find(relative.begin(), relative.end(), "..") != relative.end() ||
       shard.find('\0') != std::string::npos)
     fail("the shard '{}' is not in the folder of the index", shard);
-  const std::filesystem::path path = std::filesystem::path(folder.empty() ? "." : folder) / relative;
+  const std::filesystem::path path = pathOf(folder.empty() ? "." : folder) / relative;
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
-    fail("the shard '{}' is missing: there is no file '{}'", shard, path.string());
-  return path.string();
+    fail("the shard '{}' is missing: there is no file '{}'", shard, pathText(path));
+  return pathText(path);
 }
 
 } // namespace

@@ -24,7 +24,6 @@ struct StoredTensors {
   std::vector<std::string> names;
 };
 
-bool looksLikeNpz(std::string_view file);
 TensorsByName listNpz(const FileBytes& file);
 
 bool looksLikeSafetensors(std::string_view file);

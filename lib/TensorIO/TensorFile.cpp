@@ -3,14 +3,15 @@
 #include "tirc/TensorIO.h"
 
 #include "Program/Pimpl.h"
+#include "Support/Paths.h"
 #include "TensorIO/ConvertFloats.h"
 #include "TensorIO/Npy.h"
 #include "TensorIO/StoredTensor.h"
 
-#include <filesystem>
-
 namespace tirc {
 namespace {
+
+bool looksLikeNpz(std::string_view file) { return file.starts_with("PK\x03\x04") || file.starts_with("PK\x05\x06"); }
 
 TensorsByName listByContents(const FileBytes& file) {
   if (looksLikeNpz(file.bytes))
@@ -68,7 +69,7 @@ TensorFile TensorFile::open(const std::string& path) {
   const FileBytes file = FileBytes::open(path);
   const auto list = [&] {
     if (path.ends_with(".json"))
-      return listShards(file.bytes, std::filesystem::path(path).parent_path().string());
+      return listShards(file.bytes, pathText(pathOf(path).parent_path()));
     return listByContents(file);
   };
   return tensorFileOf(path, inTensorFile(path, list));

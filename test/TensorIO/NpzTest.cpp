@@ -37,11 +37,11 @@ TEST_CASE("a .npz file is read, stored or compressed, by many threads at once", 
     CHECK(file.info("a").shape.empty());
     CHECK(elementsOf<double>(file.read("X", kFloat64)) == std::vector<double>{1, 2});
     std::array<std::vector<float>, 4> seen;
-    {
-      std::vector<std::jthread> threads;
-      for (std::vector<float>& values : seen)
-        threads.emplace_back([&] { values = elementsOf<float>(file.read("Y")); });
-    }
+    std::vector<std::thread> threads;
+    for (std::vector<float>& values : seen)
+      threads.emplace_back([&] { values = elementsOf<float>(file.read("Y")); });
+    for (std::thread& thread : threads)
+      thread.join();
     for (const std::vector<float>& values : seen)
       CHECK(values == std::vector<float>{10, 20});
   }

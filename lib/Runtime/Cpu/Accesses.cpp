@@ -45,6 +45,23 @@ template <typename T> T updated(Op op, T old, T value, T expected) {
   }
 }
 
+/// Gives the old value. The libc++ of Apple's and Android's compilers may lack std::atomic_ref.
+template <typename T, typename F> T updateAtomically(T& element, const F& update) {
+#ifdef __GNUC__
+  T old{};
+  __atomic_load(&element, &old, __ATOMIC_RELAXED);
+  for (T next = update(old);
+       !__atomic_compare_exchange(&element, &old, &next, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
+    next = update(old);
+#else
+  const std::atomic_ref shared(element);
+  T old = shared.load(std::memory_order_relaxed);
+  while (!shared.compare_exchange_weak(old, update(old), std::memory_order_relaxed)) {
+  }
+#endif
+  return old;
+}
+
 template <typename T> const DecodedInstruction* atomic(Machine& machine, const DecodedInstruction* step) {
   const Addresses<T> elements(machine, *step);
   const LaneValues<T> values(machine, step->operands[2]);
@@ -54,12 +71,8 @@ template <typename T> const DecodedInstruction* atomic(Machine& machine, const D
   for (uint32_t lane = level.first; lane < level.end; ++lane) {
     if (!level.has(lane))
       continue;
-    const std::atomic_ref element(elements[lane]);
-    T old = element.load(std::memory_order_relaxed);
-    while (!element.compare_exchange_weak(old, updated(step->op, old, values[lane], expected[lane]),
-                                          std::memory_order_relaxed)) {
-    }
-    results[lane] = old;
+    results[lane] =
+        updateAtomically(elements[lane], [&](T old) { return updated(step->op, old, values[lane], expected[lane]); });
   }
   return step + 1;
 }

@@ -172,7 +172,7 @@ TIRC_CONVERSION(FloatOfBool, float, hn::And(a, hn::Set(Tag<float>(), 1)));
 // Where Highway emulates float16, it does not round to even or keep infinities.
 #undef TIRC_HAS_FLOAT16
 #define TIRC_HAS_FLOAT16                                                                                               \
-  (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64))
+  (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || ((HWY_TARGET & TIRC_NEON_TARGETS) != 0 && HWY_ARCH_ARM_A64))
 #if TIRC_HAS_FLOAT16
 using Halves = hn::Rebind<hwy::float16_t, Tag<float>>;
 using HalfBits = hn::Rebind<uint16_t, Tag<float>>;

@@ -33,6 +33,10 @@ struct ByteMath {
   // The bytes are widened to pairs of 16 bits. The older x86 instruction that takes bytes saturates, so it is no use.
   using Halves = hn::Repartition<int16_t, Tag>;
   struct Operand {
+    // GCC compiles an implicit constructor for the baseline, from which it cannot call those of NEON's vectors.
+    HWY_INLINE Operand() {} // NOLINT(modernize-use-equals-default)
+    HWY_INLINE Operand(hn::Vec<Halves> evenBytes, hn::Vec<Halves> oddBytes) : even(evenBytes), odd(oddBytes) {}
+
     hn::Vec<Halves> even;
     hn::Vec<Halves> odd;
   };

@@ -14,7 +14,7 @@ constexpr bool kHas32Registers = kWidth == 16 || HWY_ARCH_ARM_A64;
 template <typename T> using Widened = std::conditional_t<sizeof(T) == 4, T, float>;
 
 #if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)) ||                                          \
-    (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+    (HWY_ARCH_ARM_A64 && (HWY_TARGET & TIRC_NEON_TARGETS) != 0)
 using HalfFloats = hn::Rebind<hwy::float16_t, TagOf<float>>;
 
 [[maybe_unused]] HWY_INLINE Floats loadHalves(const hwy::float16_t* from) {
