@@ -11,10 +11,11 @@ if(NOT MSVC)
   # The tests' own code is slow to optimize, and does little of the work.
   target_compile_options(tirc_tests PRIVATE -O0)
 endif()
-add_dependencies(tirc_tests tirc)
+add_dependencies(tirc_tests tirc tirc-run)
 
 add_subdirectory(bench)
 add_subdirectory(drivers)
+add_subdirectory(platforms)
 
 # One test for each folder, so that they run side by side.
 file(GLOB folders LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} [A-Z]* tools)

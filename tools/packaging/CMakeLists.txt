@@ -23,14 +23,23 @@ function(tirc_public name)
   endif()
 endfunction()
 
+option(TIRC_INSTALL "Add tirc to what is installed" ${PROJECT_IS_TOP_LEVEL})
+
+tirc_public(runtime LAYERS support program x86 runtime tensorio LINKS hwy::hwy)
+if(TIRC_RUNTIME_ONLY)
+  include(tircHostProgram.cmake)
+  if(TIRC_INSTALL)
+    include(InstallRuntime.cmake)
+  endif()
+  return()
+endif()
+
 tirc_public(compiler LAYERS support program ir parse arith graph schedule transforms spirv cpu reference compiler
             LINKS tirc_spirv_tools_library)
-tirc_public(runtime LAYERS support program x86 runtime tensorio LINKS hwy::hwy)
 add_executable(tirc::tirc ALIAS tirc)
 add_custom_target(tirc_installable)
 add_dependencies(tirc_installable tirc tirc-compiler tirc-runtime)
 
-option(TIRC_INSTALL "Add tirc to what is installed" ${PROJECT_IS_TOP_LEVEL})
 if(TIRC_INSTALL OR TIRC_BUILD_PYTHON)
   include(Libraries.cmake)
 endif()

@@ -1,0 +1,3 @@
+add_executable(tirc_conform_through ConformThrough.cpp)
+tirc_configure(tirc_conform_through)
+target_link_libraries(tirc_conform_through PRIVATE tirc_conform tirc_conformance_files)
