@@ -212,6 +212,19 @@ def test_a_result_whose_shape_depends_on_data(any_device):
     assert [np.asarray(each).tolist() for each in results] == [[[1, 3]], [[0, 1, 2, 3]], [[]]]
 
 
+def test_an_array_serves_as_an_image(any_device):
+    middle = tirc.compile(
+        """
+        @T.prim_func
+        def main(Photo: T.Buffer((1, 2, 4), format="rgba8"), Texel: T.Buffer((1, 1, 4), format="rgba8")):
+            for y, x in T.grid(1, 1):
+                Texel[y, x, 0:4] = T.sample(Photo, 0.5, 0.5)
+        """,
+        device=any_device,
+    )
+    assert middle([[[0, 10, 20, 255], [100, 30, 20, 255]]]).tolist() == [[[50, 20, 20, 255]]]
+
+
 def test_a_host_function_fills_its_result_or_raises(device):
     def negate(x, y):
         y[:] = -x / x.min().item()

@@ -116,9 +116,9 @@ def test_errors_and_warnings_in_an_import_are_at_its_lines(tmp_path, any_device)
         assert (error.file, error.line) == (str(file), 3) and word in error.source_line
 
 
-def test_print_goes_to_sys_stdout(capsys, any_device="reference"):
-    text = '@T.prim_func\ndef main(X: T.Buffer((3,), "float32")):\n    print("last", X[2])'
+def test_print_goes_to_sys_stdout(any_device, capsys):
+    text = '@T.prim_func\ndef main(X: T.Buffer((3,), "float32")):\n    print("läst", X[2])'
     tirc.compile(text, device=any_device)(X)
-    assert "last 2" in capsys.readouterr().out
+    assert "läst 2" in capsys.readouterr().out
     tirc.compile(text, device=any_device, prints=False)(X)
     assert capsys.readouterr().out == ""

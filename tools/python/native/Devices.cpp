@@ -45,8 +45,11 @@ TensorHandle upload(const DeviceHandle& device, nb::handle value) {
 }
 
 Executable loadOn(const DeviceHandle& device, const CompiledProgram& program) {
-  return runInterruptibly(
-      [program, on = device.usable()](const std::atomic<bool>&) { return Executable::load(program, on); });
+  return runInterruptibly([program, on = device.usable()](const std::atomic<bool>&) {
+    Executable executable = Executable::load(program, on);
+    executable.onPrint(printLine);
+    return executable;
+  });
 }
 
 void defineHostFunction(const Executable& executable, const std::string& name,
