@@ -55,6 +55,8 @@ struct Launch {
   BufferHandle groupsBuffer;
   /// Of the first buffers, which the kernel binds as images.
   std::vector<ImageShape> imageShapes;
+  /// It may have one buffer as an input and an output, where reading a copy of the input would give the same result.
+  bool isInPlace = false;
 };
 
 /// The host's bytes are read when the batch is submitted, or written when it has been waited for.

@@ -131,6 +131,7 @@ void Interpreter::launch(Frame& frame, const HostStep& step) {
       memories.push_back({onHost(*storage), (storage->bytes + 3) / 4 * 4, storage->isOverwritten});
     else
       launch.buffers.push_back(onDevice(storage));
+    launch.isInPlace |= storage->isOverwritten;
     if (const std::optional<KernelImage>& image = kernel.buffers[i].image) {
       if (!storage->argument)
         fail("the program is damaged: its image '{}' is not an argument", storage->name);

@@ -99,6 +99,17 @@ TEST_CASE("generated programs are right in place wherever that is allowed", "[Ap
   CHECK(refused >= 10);
 }
 
+TEST_CASE("a call runs in place where its kernel's buffers share a binding", "[Api]") {
+  std::string parameters = R"(X: T.Buffer((9,), "int32"))";
+  for (const char* name : {"A", "B", "C", "D", "Y"})
+    parameters += fmt::format(R"(, {}: T.Buffer((9,), "int32"))", name);
+  const Case given(function(parameters, "for i in range(9):\n  Y[i] = X[i] + A[i] + B[i] * C[i] - D[i]"));
+  const Program program = compiledFor(given, "minimal");
+  REQUIRE(program.plan.kernels[0].buffers.back().packedOffsetAt);
+  for (size_t input = 0; input < 5; ++input)
+    checkInPlace(given, program, input, 5);
+}
+
 TEST_CASE("a tensor and a view of all of it count as one", "[Api]") {
   const CompiledProgram program =
       CompiledProgram::load(publicProgram(function(kImages, inGrid("Y[i, j] = X[i, j] + 1"))).words());

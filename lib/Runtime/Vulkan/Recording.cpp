@@ -278,7 +278,8 @@ void Recording::dispatch(const Launch& launch, const Pipeline& pipeline, BoundAr
 
 void Recording::add(const Launch& launch, const KernelInterface& kernel, const Pipeline& pipeline) {
   checkGroups(launch, kernel, context_->device.adapter.target);
-  checkPackedAliases(launch, kernel);
+  if (!launch.isInPlace)
+    checkPackedAliases(launch, kernel);
   BoundArguments arguments = bindArguments(launch, kernel);
   bindAddresses(arguments);
   if (kernel.scalarBinding)
