@@ -47,7 +47,7 @@ std::string CompiledProgram::planJson() const {
 FeatureSet CompiledProgram::features() const { return self_->plan.features(); }
 
 std::optional<Hardware> CompiledProgram::hardware() const {
-  const auto* found = std::ranges::find(kHardwareNames, self_->plan.hardware);
+  const auto found = std::ranges::find(kHardwareNames, self_->plan.hardware);
   if (found == kHardwareNames.end())
     return std::nullopt;
   return static_cast<Hardware>(found - kHardwareNames.begin());

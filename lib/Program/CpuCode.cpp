@@ -79,7 +79,7 @@ struct Writer {
   }
   void reg(Register r) { number(r + 1); }
   template <typename T, size_t N> void oneOf(const std::array<T, N>& list, T value) {
-    const auto* found = std::ranges::find(list, value);
+    const auto found = std::ranges::find(list, value);
     if (found == list.end())
       internalError("the CPU code has an operation or a type with no encoding");
     number(found - list.begin());

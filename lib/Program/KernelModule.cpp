@@ -113,8 +113,8 @@ private:
     for (const Instruction& instruction : declarations_) {
       if (instruction.op() != OpCapability || isFloatControl(instruction))
         continue;
-      const auto* info = std::ranges::find(kCapabilities, static_cast<spv::Capability>(instruction.operand(0)),
-                                           &CapabilityInfo::capability);
+      const auto info = std::ranges::find(kCapabilities, static_cast<spv::Capability>(instruction.operand(0)),
+                                          &CapabilityInfo::capability);
       if (info != kCapabilities.end() && !kernel_.features.has(info->feature))
         continue;
       appendInstruction(words_, OpCapability, instruction.operand(0));

@@ -185,7 +185,7 @@ struct Reader {
   }
 
   static void read(const Json& json, HostExpr& e) {
-    const auto* info = std::ranges::find(kOperations, json.at(0).get<std::string>(), &OpInfo::name);
+    const auto info = std::ranges::find(kOperations, json.at(0).get<std::string>(), &OpInfo::name);
     e.op = known(info != kOperations.end() ? std::optional(info->op) : std::nullopt, json.at(0));
     read(json.at(1), e.type);
     size_t next = 2;

@@ -112,7 +112,7 @@ unsigned parseWidths(std::string_view key, std::string_view text) {
   unsigned widths = 0;
   for (std::string_view rest = text; !rest.empty();) {
     const std::string_view digits = takeUntil(rest, '+');
-    const auto* width = std::ranges::find(kFloatWidths, digits, [](unsigned each) { return std::to_string(each); });
+    const auto width = std::ranges::find(kFloatWidths, digits, [](unsigned each) { return std::to_string(each); });
     if (width == kFloatWidths.end())
       fail("target field '{}' takes any of the widths 16, 32 and 64, joined by '+', not '{}'", key, text);
     widths |= *width;

@@ -21,7 +21,7 @@ constexpr std::array<KindAndCode, 5> kCodes{{{DataType::Kind::Int, kDLInt},
                                              {DataType::Kind::Bool, dlpack::kBoolCode}}};
 
 DataType typeOf(DLDataType given) {
-  const auto* found = std::ranges::find(kCodes, given.code, &KindAndCode::second);
+  const auto found = std::ranges::find(kCodes, given.code, &KindAndCode::second);
   const DataType type{found != kCodes.end() ? found->first : DataType::Kind::Void, given.bits, given.lanes};
   if (found == kCodes.end() || given.lanes != 1 || DataType::parse(type.name()) != type)
     fail("a DLPack tensor with type code {}, {} bits and {} lanes is not supported", given.code, given.bits,

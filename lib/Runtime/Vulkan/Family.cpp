@@ -70,7 +70,7 @@ void describeFamily(Adapter& adapter) {
   // Mesa's driver for Apple gives Mesa's own number as the vendor's.
   constexpr uint32_t kApple = 0x106B;
   const uint32_t id = target.name.starts_with("Apple") ? kApple : properties.vendorID;
-  const auto* vendor = std::ranges::find(kVendors, id, &Vendor::id);
+  const auto vendor = std::ranges::find(kVendors, id, &Vendor::id);
   target.family = vendor != kVendors.end() ? vendor->family : Family::Unknown;
   target.hardware = vendor != kVendors.end() ? vendor->hardware : Hardware::Desktop;
   if (target.family == Family::Intel && properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)
