@@ -55,7 +55,6 @@ public:
   [[nodiscard]] Opmask maskTarget(Value value) const;
   void set(Value value, const Vector& from);
   void set(Value value, const Opmask& from);
-  [[nodiscard]] bool isInMaskRegister(Value value) const { return masks_[value].has_value(); }
 
 private:
   void broadcast(const Vector& into, const LaneInstruction& invariant);
