@@ -28,9 +28,9 @@ class Chat:
         self.tokenizer = Tokenizer.from_file(str(checkpoint / "tokenizer.json"))
         # The caches are the parameters that the model writes. They stay on the device.
         self.caches = [
-            self.program.device.zeros([capacity, *filter(None, parameter.shape or [])])
+            self.program.device.zeros([capacity, *map(int, parameter.shape[1:])])
             for parameter in self.program.decode.parameters
-            if parameter.is_written and not parameter.is_result
+            if parameter.shape and parameter.is_written and not parameter.is_result
         ]
         self.capacity = capacity
         self.cached = 0

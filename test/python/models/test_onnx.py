@@ -86,6 +86,58 @@ def test_local_functions_and_one_output():
     np.testing.assert_array_equal(tirc.compile(model, device="cpu")(np.ones(3, np.float32)), [2, 2, 2])
 
 
+# Each computes y from x, of shape (n, m, 6). N and M are those sizes, as vectors of one element.
+SYMBOLIC = {
+    "reshape": "s = Concat<axis=0>(N, minus, two) y = Reshape(x, s)",
+    "reshape with a copied extent": "k = Mul(M, two) s = Concat<axis=0>(zero, k, minus) y = Reshape(x, s)",
+    "slice to a size": "k = Div(M, two) y = Slice(x, zero, k, one)",
+    "slice from the end": "k = Neg(N) y = Slice(x, k, huge, one, two)",
+    "slice backwards": "k = Neg(huge) y = Slice(x, minus, k, one, minus)",
+    "slice of a table": "t = Slice(table, zero, M, zero) y = Add(x, t)",
+    "join with a slice": "t = Slice(table, zero, M, zero) u = Unsqueeze(t, zero) y = Concat<axis=0>(x, u)",
+    "expand": "s = Concat<axis=0>(two, minus, M, one) e = Equal(s, minus) k = Where(e, one, s) y = Expand(x, k)",
+    "expand a symbolic one": "t = Slice(x, minus, huge, one) s = Concat<axis=0>(M, one) y = Expand(t, s)",
+    "range": "a = Squeeze(N) b = Squeeze(minus) r = Range(a, b, b) y = Cast<to=1>(r)",
+    "fill": "s = Concat<axis=0>(M, N) f = ConstantOfShape<value=int64[1]{5}>(s) g = Min(f, f) y = Cast<to=1>(g)",
+    "sizes as data": "s = Shape(x) f = Cast<to=1>(s) y = Sqrt(f)",
+    "gather": "k = Sub(M, one) s = Concat<axis=0>(minus, k, zero) y = Gather<axis=1>(x, s)",
+    "pad": "k = Mod(M, two) s = Concat<axis=0>(zero, k, minus, one, N, zero) y = Pad(x, s)",
+    "tile": "s = Concat<axis=0>(M, two, one) y = Tile(x, s)",
+    "split": "k = Sub(M, one) s = Concat<axis=0>(one, k) a, y = Split<axis=1>(x, s)",
+    "resize": "u = Unsqueeze(x, one) k = Mul(M, two) s = Concat<axis=0>(N, one, k, M) y = Resize(u, , , s)",
+    "resize smoothly": 'u = Unsqueeze(x, one) s = Concat<axis=0>(N, one, two, M) y = Resize<mode="linear">(u, , , s)',
+    "flatten": "s = Shape(x) k = ReduceProd(s) f = Flatten<axis=2>(x) y = Reshape(f, k)",
+}
+
+
+def symbolic_model(nodes):
+    numbers = {"minus": -1, "zero": 0, "one": 1, "two": 2, "huge": 2**63 - 1}
+    model = parsed(
+        f"g (float[n, m, 6] x) => (float y) {{ N = Shape<end=1>(x) M = Shape<start=1, end=2>(x) {nodes} }}",
+        table=RANDOM.random((8, 6), np.float32),
+        **{name: np.array([number]) for name, number in numbers.items()},
+    )
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    return model
+
+
+@pytest.mark.parametrize("name", SYMBOLIC)
+def test_shapes_that_the_graph_computes(name):
+    model = symbolic_model(SYMBOLIC[name])
+    program = tirc.compile(model, device="cpu")
+    for shape in ((3, 5, 6), (1, 2, 6), (4, 3, 6)):
+        inputs = {"x": RANDOM.random(shape, np.float32)}
+        check([program(inputs)], model, inputs)
+
+
+@pytest.mark.parametrize("nodes", [SYMBOLIC["slice of a table"], "s = Concat<axis=0>(M, M, two) y = Reshape(x, s)"])
+def test_sizes_that_do_not_fit_fail_the_call(nodes):
+    program = tirc.compile(symbolic_model(nodes), device="cpu")
+    program(np.zeros((2, 6, 6), np.float32))
+    with pytest.raises(tirc.Error, match="must have size"):
+        program(np.zeros((2, 9, 6), np.float32))
+
+
 def test_a_failure_is_said_to_be_tvms():
     with pytest.raises(tirc.CompileError, match=r"(?s)TVM's ONNX front end failed.*Mystery.*Try"):
         tirc.compile(parsed("odd (float[n] x) => (float[n] y) { y = own.Mystery(x) }"))

@@ -221,6 +221,32 @@ def test_views_changes_in_place_and_breaks():
     assert results[0].data_ptr() == x.t()[1:].data_ptr()
 
 
+@pytest.mark.parametrize("settings", [{}, {"norm_first": True, "activation": "gelu"}])
+def test_the_fused_form_of_an_encoder_layer(settings):
+    layer, x = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, **settings).eval(), torch.rand(2, 3, 8)
+    padding = torch.tensor([[False, False, True], [False] * 3])
+    with torch.no_grad():
+        for masks in ({}, {"src_key_padding_mask": padding}, {"src_mask": torch.ones(3, 3).triu(1).bool()}):
+            assert_close(compiled(layer)(x, **masks), layer(x, **masks))
+
+
+def test_constants_numbers_and_no_inputs():
+    def function(x, scale, count):
+        return torch.cat([torch.tensor([]), x * scale + torch.tensor([1.0, 2.0])]).repeat(count, 1)
+
+    fast, x = compiled(function), torch.rand(3, 2)
+    for scale, count in ((2.0, 2), (3.5, 3), (4.5, 4)):
+        assert_close(fast(x, scale, count), function(x, scale, count))
+    assert_close(compiled(lambda: torch.arange(4) * 2)(), torch.tensor([0, 2, 4, 6]))
+
+
+def test_large_weights_that_must_be_compared_get_a_warning():
+    model = nn.Linear(1024, 512)
+    model.weight.data = torch.from_numpy(np.ones((512, 1024), np.float32))
+    with pytest.warns(tirc.PerformanceWarning, match=r"p.data.clone\(\)"):
+        compiled(model)(torch.rand(1, 1024))
+
+
 def test_batch_statistics_follow_pytorchs():
     mine, theirs, x = nn.BatchNorm1d(3), nn.BatchNorm1d(3), torch.rand(5, 3)
     fast = compiled(mine)

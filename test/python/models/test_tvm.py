@@ -203,3 +203,12 @@ def test_an_operator_that_cannot_be_legalized_is_named():
         builder.emit_func_output(relax.op.unique(x))
     with pytest.raises(tirc.CompileError, match="unique"):
         tirc.compile(builder.get(), device="cpu")
+
+
+def test_layers_that_are_named_after_numbered_weights():
+    builder, x, weight = relax.BlockBuilder(), vector("x"), vector("193")
+    with builder.function("main", [x, weight]):
+        builder.emit_func_output(x + weight)
+    ones = np.ones(64, np.float32)
+    program = tirc.compile((legalized(builder.get()), {"main": [ones]}), device="cpu")
+    np.testing.assert_array_equal(program(ones), 2 * ones)

@@ -9,6 +9,7 @@ import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 import tirc
 
@@ -72,7 +73,8 @@ def _compile_graph(graph: fx.GraphModule, example_inputs: Sequence[Any], setting
     output = graph.graph.output_node()
     computed = [node for node in output.all_input_nodes if not _is_view_of_input(node)]
     if computed:
-        run, arguments = _compile_nodes(graph, computed, settings)
+        with unset_fake_temporarily():  # The graph's own constants are real.
+            run, arguments = _compile_nodes(graph, computed, settings)
         with graph.graph.inserting_before(output):
             results = graph.graph.call_function(run, tuple(arguments))
             for position, node in enumerate(computed):

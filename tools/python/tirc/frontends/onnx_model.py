@@ -14,11 +14,11 @@ from typing import Any
 
 import onnx
 import onnx.inliner
-from tvm.relax.frontend.onnx import from_onnx
 
 from .._errors import CompileError
 from .._model import Model
 from .failures import blaming
+from .onnx_graph import import_graph
 from .tvm_module import LARGEST_FOLDED_CONSTANT, convert_module, identifier
 
 Shapes = Mapping[str, Sequence[int | str]]
@@ -54,8 +54,8 @@ def convert_onnx(source: Any, *, shapes: Shapes | None = None) -> Model:
     with (
         blaming(
             f"TVM's ONNX front end failed on {name}",
-            "Try fixing the inputs' sizes with shapes={...} (--shape for tirc export), folding the model's constants "
-            "with onnxslim or onnx-simplifier, or compiling the PyTorch model that it came from.",
+            "Try fixing the inputs' sizes with shapes={...} (--shape for tirc export), exporting it with another "
+            "opset, or compiling the PyTorch model that it came from.",
         ),
         # It prints whole tensors when it fails, and warns of what tirc handles, such as sizes with no name.
         contextlib.redirect_stdout(io.StringIO()),
@@ -64,7 +64,7 @@ def convert_onnx(source: Any, *, shapes: Shapes | None = None) -> Model:
         warnings.simplefilter("ignore")
         if outline.functions:
             outline = onnx.inliner.inline_local_functions(outline)
-        module = from_onnx(outline, sanitize_input_names=False)
+        module = import_graph(outline)
     module["main"] = module["main"].with_attr("num_input", len(inputs))
     converted = convert_module(module, {"main": arrays}, name)
     return dataclasses.replace(

@@ -1,13 +1,17 @@
 """Writes PyTorch's operators with fewer, simpler ones, while a graph is traced."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
+from torch.nn import functional as F
 
 aten = torch.ops.aten
+
+_MASK_OF_KEYS = 1  # The mask_type of a mask whose shape is (batch, keys).
 
 # TVM lacks these, or ignores some of their arguments, so PyTorch's own formulas take their place.
 _FROM_PYTORCH = [
@@ -40,6 +44,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     return {
         **torch.export.default_decompositions().materialize(),
         **get_decompositions(_FROM_PYTORCH),
+        aten._scaled_dot_product_flash_attention_for_cpu.default: _attention,
+        aten._transformer_encoder_layer_fwd.default: _encoder_layer,
         aten.addmm.default: _addmm,
         aten.index.Tensor: _index,
         aten.index_put.default: _index_put,
@@ -49,6 +55,70 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         aten.var.correction: _var,
         aten.var_mean.correction: _var_mean,
     }
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """A product, a softmax and a product, with nothing between the last two, so that tirc makes one kernel of them."""
+    if dropout_p != 0:
+        return NotImplemented
+    wide = torch.promote_types(query.dtype, torch.float32)
+    group = query.shape[1] // key.shape[1]
+    keys, values = (part.to(wide).repeat_interleave(group, 1) for part in (key, value))
+    scores = query.to(wide) @ keys.transpose(2, 3) * (query.shape[3] ** -0.5 if scale is None else scale)
+    if is_causal:
+        scores = scores.masked_fill(torch.arange(key.shape[2]) > torch.arange(query.shape[2])[:, None], -math.inf)
+    if attn_mask is not None:
+        scores = scores + attn_mask
+    result = scores.softmax(3) @ values
+    if attn_mask is not None:  # A query that may see no key gives zeros.
+        result = result.masked_fill(attn_mask.amax(-1, keepdim=True) == -math.inf, 0)
+    # The views that follow were traced on a result that is laid out as the queries are.
+    return aten.copy(torch.empty_like(query), result), scores.logsumexp(3)
+
+
+def _encoder_layer(
+    x: Tensor,
+    width: int,
+    heads: int,
+    qkv_weight: Tensor,
+    qkv_bias: Tensor,
+    out_weight: Tensor,
+    out_bias: Tensor,
+    uses_gelu: bool,
+    normalizes_first: bool,
+    epsilon: float,
+    *rest: Any,
+) -> Tensor:
+    """The one operator that `nn.TransformerEncoderLayer` becomes under `torch.no_grad()`."""
+    first_norm, second_norm, up, down = rest[0:2], rest[2:4], rest[4:6], rest[6:8]
+    mask, mask_type = (*rest[8:], None, None)[:2]
+    if mask is not None:
+        hidden = (mask[:, None, None] if mask_type == _MASK_OF_KEYS else mask) != 0
+        mask = torch.where(hidden, -math.inf, 0.0)
+
+    def attend(y: Tensor) -> Tensor:
+        query, key, value = F.linear(y, qkv_weight, qkv_bias).unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+        mixed = _attention(query, key, value, attn_mask=mask)[0]
+        return F.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias)
+
+    def feed_forward(y: Tensor) -> Tensor:
+        return F.linear((F.gelu if uses_gelu else F.relu)(F.linear(y, *up)), *down)
+
+    for step, (scale, shift) in ((attend, first_norm), (feed_forward, second_norm)):
+        if normalizes_first:
+            x = x + step(F.layer_norm(x, [width], scale, shift, epsilon))
+        else:
+            x = F.layer_norm(x + step(x), [width], scale, shift, epsilon)
+    return x
 
 
 def _addmm(bias: Tensor, first: Tensor, second: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:

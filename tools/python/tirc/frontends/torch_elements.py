@@ -13,67 +13,29 @@ from typing import Any
 
 from tvm import te, tirx
 
-Expr = Any  # A scalar expression of TVM's, or a Python number.
-Indices = list[Expr]
-
-
-def dtype_of(value: Expr) -> str:
-    return str(value.ty.dtype)
-
-
-def cast(value: Expr, dtype: str) -> Expr:
-    if isinstance(value, (bool, int, float)):
-        if dtype == "bool":
-            return tirx.const(bool(value), dtype)
-        # Through the widest type, since TVM refuses a literal that does not fit.
-        if "float" in dtype and abs(value) > _LARGEST_FLOAT[dtype]:
-            value = math.copysign(math.inf, value)
-        return tirx.const(float(value) if "float" in dtype else int(value), dtype)
-    if dtype == "bool" and dtype_of(value) != "bool":
-        return _not_equal(value, cast(0, dtype_of(value)))
-    return value.astype(dtype)
-
-
-_LARGEST_FLOAT = {
-    "float16": 65504.0,
-    "bfloat16": 3.3895313892515355e38,
-    "float32": 3.4028234663852886e38,
-    "float64": math.inf,
-}
-
-
-def broadcast(at: Indices, x: Any) -> Expr:
-    """The element of a tensor or a number that goes with the result's element `at`."""
-    if not isinstance(x, te.Tensor):
-        return x
-    return x(*[0 if _is_one(extent) else i for i, extent in zip(at[len(at) - x.ndim :], x.shape)])
-
-
-def _is_one(extent: Expr) -> bool:
-    return isinstance(extent, tirx.IntImm) and extent.value == 1
-
+from .elements import (
+    Expr,
+    Indices,
+    broadcast,
+    cast,
+    dtype_of,
+    from_start,
+    is_float,
+    is_nan,
+    not_equal,
+    padded,
+    replaced,
+)
 
 # Arithmetic. Each formula is given operands of one type.
-
-
-def _is_float(value: Expr) -> bool:
-    return "float" in dtype_of(value)
 
 
 def _like(number: float, value: Expr) -> Expr:
     return cast(number, dtype_of(value))
 
 
-def _is_nan(a: Expr) -> Expr:
-    return tirx.isnan(a) if _is_float(a) else tirx.const(False, "bool")
-
-
-def _not_equal(a: Expr, b: Expr) -> Expr:
-    return tirx.any(tirx.NE(a, b), _is_nan(a), _is_nan(b))
-
-
 def _divide(a: Expr, b: Expr, rounding_mode: str | None = None) -> Expr:
-    if not _is_float(a):
+    if not is_float(a):
         return tirx.floordiv(a, b) if rounding_mode == "floor" else tirx.truncdiv(a, b)
     if rounding_mode == "floor":
         return tirx.nearbyint((a - _remainder(a, b)) / b)
@@ -81,15 +43,15 @@ def _divide(a: Expr, b: Expr, rounding_mode: str | None = None) -> Expr:
 
 
 def _remainder(a: Expr, b: Expr) -> Expr:
-    if not _is_float(a):
+    if not is_float(a):
         return tirx.floormod(a, b)
     rest, zero = tirx.fmod(a, b), _like(0, a)
     return tirx.Select(tirx.any(tirx.all(rest < zero, b > zero), tirx.all(rest > zero, b < zero)), rest + b, rest)
 
 
 def _power(a: Expr, b: Expr) -> Expr:
-    if _is_float(a):
-        return tirx.power(a, b)
+    if is_float(a):
+        return tirx.call_intrin(dtype_of(a), "tirx.pow", a, b)  # tirx.power prints a warning for a cube.
     if not isinstance(b, tirx.IntImm):
         raise NotImplementedError("a power of integers needs a constant exponent")
     return functools.reduce(operator.mul, [a] * b.value, _like(1, a))
@@ -110,7 +72,7 @@ def _elu(x: Expr, alpha: Expr = 1.0, scale: Expr = 1.0, input_scale: Expr = 1.0)
 
 
 def _rounding(function: Callable[[Expr], Expr]) -> Callable[[Expr], Expr]:
-    return lambda x: function(x) if _is_float(x) else x
+    return lambda x: function(x) if is_float(x) else x
 
 
 _SAME_IN_TIR = (
@@ -127,17 +89,17 @@ ARITHMETIC: dict[str, Callable[..., Expr]] = {
     "div": _divide,
     "floor_divide": functools.partial(_divide, rounding_mode="floor"),
     "remainder": _remainder,
-    "fmod": lambda a, b: tirx.fmod(a, b) if _is_float(a) else tirx.truncmod(a, b),
+    "fmod": lambda a, b: tirx.fmod(a, b) if is_float(a) else tirx.truncmod(a, b),
     "pow": _power,
-    "neg": lambda x: x * _like(-1, x) if _is_float(x) else _like(0, x) - x,
+    "neg": lambda x: x * _like(-1, x) if is_float(x) else _like(0, x) - x,
     "reciprocal": lambda x: _like(1, x) / x,
     "sign": lambda x: cast(x > _like(0, x), dtype_of(x)) - cast(x < _like(0, x), dtype_of(x)),
     "expm1": _expm1,
     "floor": _rounding(tirx.floor),
     "ceil": _rounding(tirx.ceil),
     "trunc": _rounding(tirx.trunc),
-    "maximum": lambda a, b: tirx.Select(_is_nan(a), a, tirx.max(a, b)),
-    "minimum": lambda a, b: tirx.Select(_is_nan(a), a, tirx.min(a, b)),
+    "maximum": lambda a, b: tirx.Select(is_nan(a), a, tirx.max(a, b)),
+    "minimum": lambda a, b: tirx.Select(is_nan(a), a, tirx.min(a, b)),
     "clamp": _clamp,
     "hardtanh": lambda x, min_val=-1.0, max_val=1.0: _clamp(x, min_val, max_val),
     "relu": lambda x: _clamp(x, _like(0, x)),
@@ -154,13 +116,13 @@ ARITHMETIC: dict[str, Callable[..., Expr]] = {
 # The operands have the type that PyTorch promotes them to.
 TESTS: dict[str, Callable[..., Expr]] = {
     "eq": tirx.EQ,
-    "ne": _not_equal,
+    "ne": not_equal,
     "lt": tirx.LT,
     "le": tirx.LE,
     "gt": tirx.GT,
     "ge": tirx.GE,
-    "isnan": _is_nan,
-    "isinf": lambda x: tirx.EQ(tirx.abs(x), _like(math.inf, x)) if _is_float(x) else False,
+    "isnan": is_nan,
+    "isinf": lambda x: tirx.EQ(tirx.abs(x), _like(math.inf, x)) if is_float(x) else False,
     "logical_not": lambda x: tirx.Not(cast(x, "bool")),
     "logical_and": lambda a, b: tirx.And(cast(a, "bool"), cast(b, "bool")),
     "logical_or": lambda a, b: tirx.Or(cast(a, "bool"), cast(b, "bool")),
@@ -172,27 +134,14 @@ TESTS: dict[str, Callable[..., Expr]] = {
 # Making and moving elements. Each formula is given the result's indices and type, then the operator's own arguments.
 
 
-def _replaced(at: Indices, dim: int, index: Expr) -> Indices:
-    result = list(at)
-    if result:  # PyTorch lets a tensor with no dimensions be indexed along dimension 0.
-        result[dim] = index
-    return result
-
-
-def _from_start(index: Expr, extent: Expr) -> Expr:
-    """A negative index counts from the end."""
-    index = cast(index, "int64")
-    return tirx.Select(index < 0, index + extent, index)
-
-
 def _slice_start(start: Expr, extent: Expr) -> Expr:
-    return tirx.max(_from_start(0 if start is None else start, extent), cast(0, "int64"))
+    return tirx.max(from_start(0 if start is None else start, extent), cast(0, "int64"))
 
 
 def _slice(
     at: Indices, _: str, x: te.Tensor, dim: int = 0, start: Expr = None, end: Expr = None, step: Expr = 1
 ) -> Expr:
-    return x(*_replaced(at, dim, _slice_start(start, x.shape[dim]) + at[dim] * step))
+    return x(*replaced(at, dim, _slice_start(start, x.shape[dim]) + at[dim] * step))
 
 
 def _slice_scatter(
@@ -207,12 +156,12 @@ def _slice_scatter(
 ) -> Expr:
     offset = at[dim] - _slice_start(start, x.shape[dim])
     is_inside = tirx.all(offset >= 0, tirx.EQ(offset % step, cast(0, "int64")), offset // step < src.shape[dim])
-    return tirx.if_then_else(is_inside, cast(src(*_replaced(at, dim, offset // step)), dtype), x(*at))
+    return tirx.if_then_else(is_inside, cast(src(*replaced(at, dim, offset // step)), dtype), x(*at))
 
 
 def _select(at: Indices, _: str, x: te.Tensor, dim: int, index: Expr) -> Expr:
     dim %= x.ndim
-    return x(*at[:dim], _from_start(index, x.shape[dim]), *at[dim:])
+    return x(*at[:dim], from_start(index, x.shape[dim]), *at[dim:])
 
 
 def _index(at: Indices, _: str, x: te.Tensor, indices: Sequence[te.Tensor | None]) -> Expr:
@@ -223,7 +172,7 @@ def _index(at: Indices, _: str, x: te.Tensor, indices: Sequence[te.Tensor | None
     shared, others = at[first : first + rank], iter(at[:first] + at[first + rank :])
     return x(
         *[
-            _from_start(broadcast(shared, given[dim]), x.shape[dim]) if dim in given else next(others)
+            from_start(broadcast(shared, given[dim]), x.shape[dim]) if dim in given else next(others)
             for dim in range(x.ndim)
         ]
     )
@@ -234,22 +183,17 @@ def _cat(at: Indices, dtype: str, tensors: Sequence[te.Tensor], dim: int = 0) ->
     *leading, last = [tensor for tensor in tensors if tensor.ndim == len(at)]
     parts, offset = [], at[dim]
     for tensor in leading:
-        parts.append((offset < tensor.shape[dim], cast(tensor(*_replaced(at, dim, offset)), dtype)))
+        parts.append((offset < tensor.shape[dim], cast(tensor(*replaced(at, dim, offset)), dtype)))
         offset = offset - tensor.shape[dim]
-    result = cast(last(*_replaced(at, dim, offset)), dtype)
+    result = cast(last(*replaced(at, dim, offset)), dtype)
     for is_inside, value in reversed(parts):
         result = tirx.if_then_else(is_inside, value, result)
     return result
 
 
-def _pad(at: Indices, dtype: str, x: te.Tensor, pad: Sequence[Expr], value: Expr = 0) -> Expr:
+def _pad(at: Indices, _: str, x: te.Tensor, pad: Sequence[Expr], value: Expr = 0) -> Expr:
     """`pad` has a pair for each of the last dimensions, the innermost first."""
-    source, bounds = list(at), []
-    for position, before in enumerate(pad[::2]):
-        dim = -1 - position
-        source[dim] = at[dim] - before
-        bounds += [source[dim] >= 0, source[dim] < x.shape[dim]]
-    return tirx.if_then_else(tirx.all(True, *bounds), x(*source), cast(value, dtype))
+    return padded(at, x, [0] * (x.ndim - len(pad) // 2) + list(pad[::2])[::-1], value)
 
 
 def _as_strided(
@@ -265,7 +209,7 @@ def _as_strided(
 
 
 def _unfold(at: Indices, _: str, x: te.Tensor, dim: int, size: Expr, step: Expr) -> Expr:
-    return x(*_replaced(at[:-1], dim, at[:-1][dim] * step + at[-1]))
+    return x(*replaced(at[:-1], dim, at[:-1][dim] * step + at[-1]))
 
 
 def _arange(at: Indices, dtype: str, start: Expr, end: Expr, step: Expr = 1) -> Expr:
@@ -287,8 +231,8 @@ MOVES: dict[str, Callable[..., Expr]] = {
     "select": _select,
     "index": _index,
     "_unsafe_index": _index,
-    "index_select": lambda at, _, x, dim, index: x(*_replaced(at, dim, broadcast([at[dim] if at else 0], index))),
-    "gather": lambda at, _, x, dim, index: x(*_replaced(at, dim, index(*at))),
+    "index_select": lambda at, _, x, dim, index: x(*replaced(at, dim, broadcast([at[dim] if at else 0], index))),
+    "gather": lambda at, _, x, dim, index: x(*replaced(at, dim, index(*at))),
     "embedding": lambda at, _, weight, indices, *for_gradients: weight(indices(*at[:-1]), at[-1]),
     "repeat": lambda at, _, x, repeats: x(*[i % extent for i, extent in zip(at[len(at) - x.ndim :], x.shape)]),
     "cat": _cat,

@@ -13,12 +13,13 @@ import torch
 import tvm
 import tvm_ffi
 from torch import fx
-from tvm import relax, te
+from tvm import relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
 from .._errors import CompileError
+from .elements import broadcast, cast, compute, with_shape
 from .failures import cause_of
-from .torch_elements import ARITHMETIC, MOVES, TESTS, broadcast, cast
+from .torch_elements import ARITHMETIC, MOVES, TESTS
 from .torch_sizes import SYMBOLIC, Sizes, expression_of
 
 _RESHAPES = {"view", "_unsafe_view", "squeeze", "unsqueeze", "clone", "alias", "detach", "lift_fresh_copy"}
@@ -126,7 +127,7 @@ class _Importer(ExportedProgramImporter):
         if isinstance(value, torch.Tensor):
             return self.env[node]
         number = self.sizes.translate(value)
-        return self._compute("number", [], str(number.ty.dtype), lambda at, given: given, number)
+        return compute(self.block_builder, "number", [], str(number.ty.dtype), lambda at, given: given, number)
 
     def _type_of(self, value: torch.Tensor) -> relax.TensorType:
         if value.layout != torch.strided or value.is_complex():
@@ -158,6 +159,8 @@ class _Importer(ExportedProgramImporter):
             return self._field(*node.args)
         args = self._retrieve_args(node.args)
         kwargs = {key: self._retrieve_args(value) for key, value in node.kwargs.items() if key not in _STORAGE}
+        if name == "copy" and tvm_ffi.structural_equal(args[0].ty.shape, args[1].ty.shape):
+            return args[1]
         if name in _RESHAPES:
             shape = relax.ShapeExpr(self.sizes.shape(node.meta["val"].shape))
             return args[0] if tvm_ffi.structural_equal(args[0].ty.shape, shape) else relax.op.reshape(args[0], shape)
@@ -207,11 +210,13 @@ class _Importer(ExportedProgramImporter):
         builder = self.block_builder
         result = result if isinstance(result, relax.Var) else builder.emit(result)
         wanted = self._type_of(traced)
-        if not tvm_ffi.structural_equal(result.ty.shape, wanted.shape):
-            shaped = relax.TensorType(wanted.shape, result.ty.dtype)
-            if relax.analysis.type_base_check(shaped, result.ty) == relax.analysis.BaseCheckResult.FAIL_L0:
-                raise ValueError(f"it gives {result.ty}, where PyTorch gives the shape {list(traced.shape)}")
+        shaped = relax.TensorType(wanted.shape, result.ty.dtype)
+        if relax.analysis.type_base_check(shaped, result.ty) == relax.analysis.BaseCheckResult.FAIL_L0:
+            raise ValueError(f"it gives {result.ty}, where PyTorch gives the shape {list(traced.shape)}")
+        if not isinstance(result.ty.shape, relax.ShapeExpr):
             result = builder.match_cast(result, shaped)
+        elif not tvm_ffi.structural_equal(result.ty.shape, wanted.shape):
+            result = with_shape(builder, result, wanted.shape.values)
         return result if result.ty.dtype == wanted.dtype else builder.emit(relax.op.astype(result, wanted.dtype))
 
     def _field(self, source: fx.Node, position: int) -> relax.Expr:
@@ -224,14 +229,6 @@ class _Importer(ExportedProgramImporter):
         if position != 0 and (not is_tuple or _name_of(source).endswith("_with_indices")):
             raise NotImplementedError(f"it computes only the first result of {source.target}")
         return relax.TupleGetItem(value, position) if is_tuple else value
-
-    def _compute(self, name: str, shape: Sequence[Any], dtype: str, element: Callable[..., Any], *operands: Any) -> Any:
-        """The tensor whose element at the indices `at` is `element(at, *operands)`."""
-
-        def tensor(own_shape: Sequence[Any], *own: Any) -> te.Tensor:
-            return te.compute(own_shape, lambda *at: cast(element(list(at), *own), dtype), name=name)
-
-        return self.block_builder.emit_te(tensor, list(shape), *operands, primfunc_name_hint=name.strip("_"))
 
     def _elementwise(self, node: fx.Node, name: str, args: Any, kwargs: Any) -> relax.Expr:
         result = node.meta["val"]
@@ -247,7 +244,9 @@ class _Importer(ExportedProgramImporter):
 
             return formula(*map(operand, own_args), **{key: operand(value) for key, value in own_kwargs.items()})
 
-        return self._compute(name, self.sizes.shape(result.shape), _dtype(result.dtype), element, args, kwargs)
+        return compute(
+            self.block_builder, name, self.sizes.shape(result.shape), _dtype(result.dtype), element, args, kwargs
+        )
 
     def _move(self, node: fx.Node, name: str, args: Any, kwargs: Any) -> relax.Expr:
         result = node.meta["val"]
@@ -261,7 +260,7 @@ class _Importer(ExportedProgramImporter):
         def element(at: list[Any], own_args: Any, own_kwargs: Any) -> Any:
             return MOVES[name](at, dtype, *own_args, **own_kwargs)
 
-        return self._compute(name, self.sizes.shape(result.shape), dtype, element, args, kwargs)
+        return compute(self.block_builder, name, self.sizes.shape(result.shape), dtype, element, args, kwargs)
 
     def _read_number(self, node: fx.Node) -> Any:
         """The value of `tensor.item()`, for which the host waits."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import fx
 from torch.export.graph_signature import InputKind, OutputKind
@@ -114,7 +115,11 @@ class _CallingConvention:
     def pack(self, results: list) -> Any:
         remaining = iter(results)
         leaves = [
-            value if not is_computed else next(remaining) if isinstance(value, torch.Tensor) else next(remaining).item()
+            value
+            if not is_computed
+            else next(remaining)
+            if isinstance(value, torch.Tensor)
+            else np.asarray(next(remaining)).item()
             for is_computed, value in self._outputs
         ]
         return pytree.tree_unflatten(leaves, self._output_tree)

@@ -7,12 +7,15 @@ that PyTorch shares with NumPy or with a file can change behind its back, so tha
 
 import dataclasses
 import threading
+import warnings
 import weakref
 from typing import Any
 
 import torch
 
 import tirc
+
+_LARGEST_QUIET_SNAPSHOT = 1 << 20  # Bytes, which take about 0.1 ms to compare.
 
 
 @dataclasses.dataclass
@@ -40,6 +43,13 @@ def uploaded(weight: torch.Tensor, device: tirc.Device) -> tirc.Tensor:
                 del views[stale]
         tensor = device.tensor(weight.detach().contiguous(), constant=True)
         views[key] = _Upload(tensor, None if _mark(weight) else bytearray(_bytes_of(weight)))
+        if views[key].snapshot is not None and weight.nbytes > _LARGEST_QUIET_SNAPSHOT:
+            warnings.warn(
+                "each call compares the weights that PyTorch shares with a file or with NumPy, to see if they have "
+                "changed; to avoid that, run 'for p in model.parameters(): p.data = p.data.clone()' first",
+                tirc.PerformanceWarning,
+                stacklevel=1,  # So that it is shown once, and not for each weight.
+            )
         return tensor
 
 

@@ -17,6 +17,7 @@ from .._model import Model
 from .failures import blaming
 from .tvm_constants import lift_constants
 from .tvm_lowered import undo_lowering
+from .tvm_packed import unpacked
 
 # A constant with more elements is taken for a weight, and so is kept from TVM's constant folding, which would undo a
 # quantization. Smaller ones may be shapes or axes, whose values legalizing needs.
@@ -49,13 +50,13 @@ def convert_module(module: tvm.IRModule, weights: Weights, name: str) -> Model:
     entry = _default_entry(module)
     inputs = [parameter.name for parameter in module[entry].params] if entry else []
     module, tensors = _take_weights(module, weights)
-    for kernel_name, kernel in module.functions_items():
-        if isinstance(kernel, tvm.tirx.PrimFunc):
-            module[kernel_name] = _with_valid_names(kernel)
     with blaming(
         f"TVM's passes failed on {name}",
         "Try fixed sizes, or apply DecomposeOpsForInference and relax.get_pipeline('zero') yourself to find the cause.",
     ):
+        for kernel_name, kernel in module.functions_items():
+            if isinstance(kernel, tvm.tirx.PrimFunc):
+                module[kernel_name] = _with_valid_names(unpacked(kernel))
         module = undo_lowering(module)
         if _needs_legalizing(module):
             module = lift_constants(module, LARGEST_FOLDED_CONSTANT, tensors)
