@@ -21,6 +21,7 @@ struct DeviceBuffer {
   struct Position {
     uint64_t allocation = 0;
     uint64_t offset = 0;
+    uint64_t leastLength = 0; ///< For what takes more of these offsets than it has bytes.
 
     bool operator==(const Position&) const = default;
   };

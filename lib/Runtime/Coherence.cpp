@@ -21,10 +21,11 @@ void Interpreter::holdArguments(std::span<const std::shared_ptr<TensorData>> ten
     if (!tensor || tensor->isDropped())
       continue;
     const EntryParameter& parameter = entry_.signature.parameters[i];
-    const auto [allocation, offset] = tensor->position();
+    const DeviceBuffer::Position position = tensor->position();
     const size_t bytes = tensor->byteCount();
     // An empty tensor has no bytes to be known by.
-    Held& held = byRange[{allocation, bytes != 0 ? offset : reinterpret_cast<uintptr_t>(tensor.get()), bytes}];
+    const uint64_t start = bytes != 0 ? position.offset : reinterpret_cast<uintptr_t>(tensor.get());
+    Held& held = byRange[{position.allocation, start, bytes}];
     held.isWritten |= parameter.isWritten;
     if (!held.storage)
       held.storage = std::make_shared<Storage>(Storage{parameter.name, bytes, tensor});

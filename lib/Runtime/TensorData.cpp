@@ -59,8 +59,10 @@ DeviceBuffer::Position TensorData::position() const {
 bool TensorData::overlaps(const TensorData& other) const {
   const DeviceBuffer::Position own = position();
   const DeviceBuffer::Position theirs = other.position();
+  const uint64_t ownEnd = own.offset + std::max<uint64_t>(byteCount(), own.leastLength);
+  const uint64_t theirEnd = theirs.offset + std::max<uint64_t>(other.byteCount(), theirs.leastLength);
   return !isDropped() && !other.isDropped() && own.allocation == theirs.allocation &&
-         std::max(own.offset, theirs.offset) < std::min(own.offset + byteCount(), theirs.offset + other.byteCount());
+         std::max(own.offset, theirs.offset) < std::min(ownEnd, theirEnd);
 }
 
 bool TensorData::isSameMemory(const TensorData& other) const {

@@ -74,7 +74,7 @@ TEST_CASE("a change that does not fit is refused, and can be mended", "[Api]") {
   CHECK_REFUSED(call.set(4, int32Of(1)), "there is no position 4");
   call.set(0, firstOf(numbers, 2));
   CHECK_REFUSED(call.run(), "must have shape (2,), not (4,)");
-  call.set(2, firstOf(numbers, 2));
+  call.set(2, firstOf(numbers, 3).slice(1, 3));
   CHECK_REFUSED(call.run(), "overlaps");
   call.set(2, firstOf(results, 2));
   call.run();

@@ -176,6 +176,21 @@ TEST_CASE("one mip level of an engine's image is an image of its own", "[Api]") 
   checkValidationIsSilent();
 }
 
+TEST_CASE("a level that is written may be passed beside another level, but not beside its chain", "[Api]") {
+  const Device device = deviceOn(adapter());
+  const LentImage chain(device, VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_SAMPLED_BIT, 2);
+  const auto halve = [&](std::string_view shape, std::string_view texel, const tirc::Tensor& from) {
+    const std::string source =
+        function(fmt::format(R"(A: T.Buffer({}, format="rgba8"), B: T.Buffer((1, 2, 4), format="rgba8"))", shape),
+                 fmt::format("for x, c in T.grid(2, 4): B[0, x, c] = A[{}, 2 * x, c] + 1.0", texel));
+    Executable::load(publicProgram(source), device).bind("", {from, chain.on(device, {.level = 1})}).run();
+  };
+  CHECK_REFUSED(halve("(2, 1, 4, 4)", "0, 0", chain.on(device)), "argument 'B' is written, and overlaps argument 'A'");
+  halve("(1, 4, 4)", "0", chain.on(device, {.level = 0}));
+  CHECK(contentsOf<uint8_t>(chain.owner)[16] == 255);
+  checkValidationIsSilent();
+}
+
 TEST_CASE("a program says which of its parameters and bindings are images", "[Api]") {
   const CompiledProgram program = CompiledProgram::load(publicProgram(kMirror).words());
   CHECK(program.parameters()[0].format == ImageFormat::Rgba8Srgb);

@@ -28,23 +28,23 @@ class Operator(NamedTuple):
     dtype: str = "float32"
     steps: int = 0  # The multiply-adds for each element of the output, if it is a product.
 
-    def inputs(self):
+    def inputs(self) -> dict[str, tuple[int, ...]]:
         return {name: shape for name, shape in self.shapes.items() if name != "Y"}
 
-    def operations(self):
+    def operations(self) -> int:
         return 2 * self.steps * math.prod(self.shapes["Y"])
 
-    def bytes(self):
+    def bytes(self) -> int:
         """The least that it can move: each tensor once."""
         return sum(map(math.prod, self.shapes.values())) * (2 if self.dtype == "float16" else 4)
 
-    def source(self):
+    def source(self) -> str:
         parameters = ", ".join(f'{name}: T.Buffer({shape}, "{self.dtype}")' for name, shape in self.shapes.items())
         return f"@T.prim_func\ndef main({parameters}):\n" + "".join(f"    {line}\n" for line in self.body.split("\n"))
 
 
-def summed(points, steps, term, dtype, result="total"):
-    def loop(extents):
+def summed(points: dict[str, int], steps: dict[str, int], term: str, dtype: str, result: str = "total") -> str:
+    def loop(extents: dict[str, int]) -> str:
         return f"for {', '.join(extents)} in T.grid({', '.join(map(str, extents.values()))}):"
 
     return (
@@ -53,32 +53,34 @@ def summed(points, steps, term, dtype, result="total"):
     )
 
 
-def product(left, right):
+def product(left: str, right: str) -> str:
     return f'T.Cast("float32", {left}) * T.Cast("float32", {right})'
 
 
-def matmul(m, n, k, dtype="float32"):
+def matmul(m: int, n: int, k: int, dtype: str = "float32") -> Operator:
     body = summed({"i": m, "j": n}, {"k": k}, product("A[i, k]", "B[k, j]"), dtype)
     return Operator({"A": (m, k), "B": (k, n), "Y": (m, n)}, body, "A @ B", dtype, k)
 
 
-def linear(m, n, k, dtype="float32"):
+def linear(m: int, n: int, k: int, dtype: str = "float32") -> Operator:
     result = 'total + T.Cast("float32", C[j])'
     body = summed({"i": m, "j": n}, {"k": k}, product("A[i, k]", "B[j, k]"), dtype, result)
     return Operator({"A": (m, k), "B": (n, k), "C": (n,), "Y": (m, n)}, body, "F.linear(A, B, C)", dtype, k)
 
 
-def batched(count, m, n, k, dtype="float32"):
+def batched(count: int, m: int, n: int, k: int, dtype: str = "float32") -> Operator:
     body = summed({"b": count, "i": m, "j": n}, {"k": k}, product("A[b, i, k]", "B[b, j, k]"), dtype)
     return Operator({"A": (count, m, k), "B": (count, n, k), "Y": (count, m, n)}, body, "A @ B.mT", dtype, k)
 
 
-def padded(channel, side, taps, stride, outside):
+def padded(channel: str, side: int, taps: int, stride: int, outside: str) -> str:
     y, x = (f"{axis} * {stride} + d{axis} - {taps // 2}" for axis in "yx")
     return f"T.if_then_else(0 <= {y} < {side} and 0 <= {x} < {side}, X[n, {channel}, {y}, {x}], {outside})"
 
 
-def convolution(count, channels, filters, side, taps, stride=1, dtype="float32"):
+def convolution(
+    count: int, channels: int, filters: int, side: int, taps: int, stride: int = 1, dtype: str = "float32"
+) -> Operator:
     points = {"n": count, "f": filters, "y": side // stride, "x": side // stride}
     term = product(padded("c", side, taps, stride, f"T.{dtype}(0)"), "W[f, c, dy, dx]")
     body = summed(points, {"c": channels, "dy": taps, "dx": taps}, term, dtype, "T.max(total, T.float32(0))")
@@ -86,7 +88,7 @@ def convolution(count, channels, filters, side, taps, stride=1, dtype="float32")
     return Operator(shapes, body, f"F.conv2d(X, W, None, {stride}, {taps // 2}).relu_()", dtype, channels * taps**2)
 
 
-def depthwise(count, channels, side):
+def depthwise(count: int, channels: int, side: int) -> Operator:
     points = {"n": count, "c": channels, "y": side, "x": side}
     body = summed(points, {"dy": 3, "dx": 3}, f"{padded('c', side, 3, 1, 'T.float32(0)')} * W[c, 0, dy, dx]", "float32")
     shape = tuple(points.values())
@@ -94,7 +96,7 @@ def depthwise(count, channels, side):
     return Operator({"X": shape, "W": (channels, 1, 3, 3), "Y": shape}, body, twin, steps=9)
 
 
-def max_pool(count, channels, side):
+def max_pool(count: int, channels: int, side: int) -> Operator:
     body = (
         f"for n, c, y, x in T.grid({count}, {channels}, {side // 2}, {side // 2}):\n"
         '    top = T.min_value("float32")\n    for dy, dx in T.grid(3, 3):\n'
@@ -104,7 +106,7 @@ def max_pool(count, channels, side):
     return Operator(shapes, body, "F.max_pool2d(X, 3, 2, 1)")
 
 
-def softmax(rows, columns):
+def softmax(rows: int, columns: int) -> Operator:
     body = (
         f'for i in range({rows}):\n    top = T.min_value("float32")\n'
         f"    for j in range({columns}):\n        top = T.max(top, X[i, j])\n    total = T.float32(0)\n"
@@ -114,7 +116,7 @@ def softmax(rows, columns):
     return Operator({"X": (rows, columns), "Y": (rows, columns)}, body, "X.softmax(1)")
 
 
-def rms_norm(rows, columns, dtype="float32"):
+def rms_norm(rows: int, columns: int, dtype: str = "float32") -> Operator:
     body = (
         f"for i in range({rows}):\n    total = T.float32(0)\n"
         f"    for j in range({columns}):\n        total += {product('X[i, j]', 'X[i, j]')}\n"
@@ -125,13 +127,13 @@ def rms_norm(rows, columns, dtype="float32"):
     return Operator(shapes, body, "F.rms_norm(X, G.shape, G, 1e-5)", dtype)
 
 
-def sums(rows, columns, axis):
+def sums(rows: int, columns: int, axis: int) -> Operator:
     kept, reduced = ({"j": columns}, {"i": rows}) if axis == 0 else ({"i": rows}, {"j": columns})
     shapes = {"X": (rows, columns), "Y": tuple(kept.values())}
     return Operator(shapes, summed(kept, reduced, "X[i, j]", "float32"), f"X.sum({axis})")
 
 
-def mapped(rows, columns, value, twin, dtype="float32"):
+def mapped(rows: int, columns: int, value: str, twin: str, dtype: str = "float32") -> Operator:
     body = f"for i, j in T.grid({rows}, {columns}):\n    Y[i, j] = {value}"
     return Operator({"X": (rows, columns), "Y": (rows, columns)}, body, twin, dtype)
 
@@ -176,18 +178,18 @@ OPERATORS = {
 }
 
 
-def device_microseconds(report):
+def device_microseconds(report: dict) -> float:
     """The device's own time for a call, from what `tirc bench --json` prints."""
     return 1000 * sum(kernel["best_ms"] for kernel in report["kernels"])
 
 
-def with_tirc(operator):
+def with_tirc(operator: Operator) -> float:
     command = [TIRC, "bench", "-", "--device", "vulkan", "--json"]
     printed = subprocess.run(command, input=operator.source(), stdout=subprocess.PIPE, text=True, check=True).stdout
     return device_microseconds(json.loads(printed))
 
 
-def compare(prefixes):
+def compare(prefixes: tuple[str, ...]) -> None:
     torch, speeds = torch_timer.load(), []
     device = os.environ.get("TORCH_DEVICE", "cuda")
     if torch and device == "cuda" and not torch.cuda.is_available():

@@ -1,8 +1,7 @@
 # Compiling, running and timing use the public API alone, so that an engine can do whatever they can. This target has no
 # path to the headers in lib/.
 add_library(tirc_public_commands STATIC Bench.cpp Compile.cpp Devices.cpp Expectations.cpp Export.cpp Opt.cpp
-                                        Options.cpp Png.cpp Run.cpp
-                                       Session.cpp)
+                                        Options.cpp Png.cpp Run.cpp Session.cpp)
 tirc_configure(tirc_public_commands)
 target_include_directories(tirc_public_commands PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tirc_public_commands PUBLIC tirc_cli11 fmt::fmt

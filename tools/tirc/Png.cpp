@@ -22,6 +22,7 @@ constexpr int64_t kMostPixelsInAByte = int64_t{1032} * 8;
 /// Gray or colour, and then perhaps alpha.
 constexpr std::array<png_uint_32, 4> kPngFormats{PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
 
+// The sRGB curve of IEC 61966-2-1. The public API, which is all that this file may use, does not give it.
 double lightOf(double code) { return code <= 0.04045 ? code / 12.92 : std::pow((code + 0.055) / 1.055, 2.4); }
 double codeOf(double light) { return light <= 0.0031308 ? light * 12.92 : 1.055 * std::pow(light, 1 / 2.4) - 0.055; }
 

@@ -17,6 +17,8 @@ constexpr std::array kKinds{
 
 } // namespace
 
+size_t generatedKindCount() { return kKinds.size(); }
+
 Case generatedCase(uint64_t seed) {
   Dice dice(seed);
   return {.name = fmt::format("generated/{}", seed), .source = kKinds[seed % kKinds.size()](dice), .isGenerated = true};

@@ -8,8 +8,11 @@
 
 namespace tirc::conform {
 
-/// A program that is defined and free of races whatever its inputs, and whose results are exact.
+/// A program that is defined and free of races whatever its inputs, and whose results are exact unless it
+/// states a tolerance.
 Case generatedCase(uint64_t seed);
+/// So many seeds in a row give every kind of program.
+size_t generatedKindCount();
 
 /// Takes out statements and operands for as long as `stillFails` agrees, and at most `attempts` times.
 Case shrink(Case failing, const std::function<bool(const Case&)>& stillFails, int attempts);

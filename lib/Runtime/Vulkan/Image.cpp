@@ -106,10 +106,11 @@ Image::~Image() {
     context->allocator.free(imageMemory_);
 }
 
-/// Tensors that start at different levels of one image lie apart.
+/// Each mip level counts as a range of its own, so tensors of one image overlap if they have a level in common.
 DeviceBuffer::Position Image::position() const {
   constexpr unsigned kBitsForALevel = 40;
-  return {std::bit_cast<uint64_t>(described_.handle), uint64_t{described_.firstLevel} << kBitsForALevel};
+  return {std::bit_cast<uint64_t>(described_.handle), uint64_t{described_.firstLevel} << kBitsForALevel,
+          static_cast<uint64_t>(described_.shape.levels) << kBitsForALevel};
 }
 
 BufferHandle Image::view(size_t start, size_t size) {

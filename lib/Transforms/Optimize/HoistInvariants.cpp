@@ -36,7 +36,8 @@ private:
   }
 
   Expr visit(Expr e) override {
-    if (e->isLeaf())
+    // What a let expression binds has no meaning outside it.
+    if (e->isLeaf() || e->op == Op::Let)
       return e;
     const size_t depth =
         e->isSpeculatable() && !e->type.isVector() && (e->type.bits >= 32 || e->type.isBool()) && e->op != Op::PackHalf

@@ -10,6 +10,12 @@ Expr = Any  # A scalar expression of TVM's, or a Python number.
 Indices = list[Expr]
 
 _NEVER_FUSED = 8  # TVM's OpPatternKind::kOpaque.
+_LARGEST_FLOAT = {
+    "float16": 65504.0,
+    "bfloat16": 3.3895313892515355e38,
+    "float32": 3.4028234663852886e38,
+    "float64": math.inf,
+}
 
 
 def dtype_of(value: Expr) -> str:
@@ -20,21 +26,13 @@ def cast(value: Expr, dtype: str) -> Expr:
     if isinstance(value, (bool, int, float)):
         if dtype == "bool":
             return tirx.const(bool(value), dtype)
-        # Through the widest type, since TVM refuses a literal that does not fit.
+        # TVM refuses a literal that does not fit.
         if "float" in dtype and abs(value) > _LARGEST_FLOAT[dtype]:
             value = math.copysign(math.inf, value)
         return tirx.const(float(value) if "float" in dtype else int(value), dtype)
     if dtype == "bool" and dtype_of(value) != "bool":
         return not_equal(value, cast(0, dtype_of(value)))
     return value.astype(dtype)
-
-
-_LARGEST_FLOAT = {
-    "float16": 65504.0,
-    "bfloat16": 3.3895313892515355e38,
-    "float32": 3.4028234663852886e38,
-    "float64": math.inf,
-}
 
 
 def broadcast(at: Indices, x: Any) -> Expr:

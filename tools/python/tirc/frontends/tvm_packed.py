@@ -17,7 +17,7 @@ def unpacked(function: tirx.PrimFunc) -> tirx.PrimFunc:
     if function.attrs.get("calling_conv") != _PACKED_CONVENTION:
         return function
     names: list[str] = []
-    variables = {}
+    variables: dict[str, Any] = {}
     for statement in _statements_in(function.body):
         if isinstance(statement, tirx.AssertStmt) and not variables:
             # The first check's message has the signature, as in "main(a: float32, x: Tensor([n], float32))".
