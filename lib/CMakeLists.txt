@@ -31,7 +31,8 @@ if(NOT TIRC_RUNTIME_ONLY)
              Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
   tirc_layer(Tune PUBLIC tirc_compiler tirc_runtime)
   tirc_layer(Analyze PUBLIC tirc_reference tirc_runtime PRIVATE nlohmann_json::nlohmann_json)
-  tirc_layer(Conform PUBLIC tirc_compiler tirc_tensorio tirc_reference PRIVATE nlohmann_json::nlohmann_json)
+  tirc_layer(Conform PUBLIC tirc_compiler tirc_tensorio tirc_reference
+             PRIVATE nlohmann_json::nlohmann_json tirc_fast_float)
 endif()
 
 # Where there is no machine code, one file stands in for the whole layer.

@@ -27,7 +27,7 @@ struct Inequality {
   /// A bit for each of the first inequalities that it is a sum of. Several may share a bit.
   uint64_t origins = 0;
 
-  auto operator<=>(const Inequality&) const = default;
+  std::strong_ordering operator<=>(const Inequality&) const = default;
 };
 
 std::optional<int64_t> weightedSum(int64_t a, int64_t timesA, int64_t b, int64_t timesB) {

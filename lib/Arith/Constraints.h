@@ -18,7 +18,7 @@ struct Constraints {
 
   /// Adds those that it does not have yet.
   void add(const Constraints& other);
-  auto operator<=>(const Constraints&) const = default;
+  std::strong_ordering operator<=>(const Constraints&) const = default;
 };
 
 /// Inequalities in the kept monomials alone, each at least 0, that every solution meets. Nothing if it is proved that

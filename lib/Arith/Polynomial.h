@@ -49,7 +49,8 @@ public:
   friend Polynomial operator*(const Polynomial& a, const Polynomial& b);
   friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
   /// For use as a key. Two invalid polynomials may compare equal, so to prove an equation, test `(a - b).isZero()`.
-  auto operator<=>(const Polynomial&) const = default;
+  /// With its type named, the order is made of `<` and `==`, which is all that containers have in libc++ 16.
+  std::strong_ordering operator<=>(const Polynomial&) const = default;
 
 private:
   void addTerm(const Monomial& monomial, int64_t coefficient);

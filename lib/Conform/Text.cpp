@@ -4,7 +4,7 @@
 #include "tirc/Scalar.h"
 
 #include <algorithm>
-#include <charconv>
+#include <fast_float/fast_float.h>
 #include <nlohmann/json.hpp>
 
 namespace tirc::conform {
@@ -36,7 +36,7 @@ std::vector<std::string_view> split(std::string_view text, char separator, size_
 
 double numberIn(std::string_view text) {
   double value = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, status] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   if (status != std::errc() || end != text.data() + text.size())
     fail("expected a number in a directive, found '{}'", text);
   return value;

@@ -19,7 +19,7 @@ struct LayerKey {
   /// For each tensor, and then for each stage whether it initializes when it is empty.
   std::vector<int> roles;
 
-  auto operator<=>(const LayerKey&) const = default;
+  std::strong_ordering operator<=>(const LayerKey&) const = default;
 };
 
 struct LayerUse {

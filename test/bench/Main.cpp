@@ -3,6 +3,8 @@
 
 #include <cstdio>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 int main(int argc, char** argv) try {
   tirc::offerBundledVulkan();

@@ -34,7 +34,7 @@ struct IndexSystem {
   void add(const IndexSystem& other);
   /// Replaces each polynomial with what `map` gives for it.
   void transform(const std::function<Polynomial(const Polynomial&)>& map);
-  auto operator<=>(const IndexSystem&) const = default;
+  std::strong_ordering operator<=>(const IndexSystem&) const = default;
 };
 
 /// Values of the symbols that the host knows: those at which each of these polynomials is at least 0.
