@@ -143,6 +143,19 @@ Plan compileForCpu(const Module& chosen, CompileOptions options, ConstantPool& c
   return plan;
 }
 
+/// Nothing is written that has not been validated, so a target loses what the validator does not know.
+CompileOptions limitedToValidator(CompileOptions options, const Module& module) {
+  if (!options.target || !options.target->has(Feature::CooperativeMatrix) || spirv::canValidateMatrices())
+    return options;
+  options.target->features.set(Feature::CooperativeMatrix, false);
+  const auto affected =
+      std::ranges::find_if(module.functions, [](const Function& each) { return each.body->has(kHasSmallType); });
+  if (options.remark && affected != module.functions.end())
+    options.remark(affected->location, "the target's cooperative matrices are not used, since this tirc was built with "
+                                       "a SPIRV-Tools that is too old to validate them");
+  return options;
+}
+
 /// The two are scheduled apart, but a call must be allowed on every device or on none.
 void keepCommonOverwrites(Plan& plan, Plan& cpuPlan) {
   for (Entry& entry : plan.entries) {
@@ -269,7 +282,8 @@ std::vector<const Pass*> pipelineFor(const CompileOptions& options) {
   return loweringPipeline(options.optimizes, aimsAtCpu(options));
 }
 
-Program compile(const Module& source, const CompileOptions& options) {
+Program compile(const Module& source, const CompileOptions& wanted) {
+  const CompileOptions options = limitedToValidator(wanted, source);
   const Module chosen = specialize(source, options);
   return withSource(source, [&] {
     const bool isCpuOnly = aimsAtCpu(options);

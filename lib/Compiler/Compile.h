@@ -63,6 +63,6 @@ std::string explainSchedule(const Module& module, const CompileOptions& options)
 Module specialize(const Module& module, const CompileOptions& options);
 
 /// Lowers a module, translates it, and validates the result.
-Program compile(const Module& source, const CompileOptions& options);
+Program compile(const Module& source, const CompileOptions& wanted);
 
 } // namespace tirc

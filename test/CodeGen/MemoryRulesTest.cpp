@@ -45,7 +45,7 @@ for t in T.thread_binding(32, thread="threadIdx.x"):
   CHECK_CONTAINS(text("desktop"), "OpTypeArray %int %uint_13");
   CHECK_CONTAINS(text("desktop,subgroup_size=32,memory_model=true,cooperative_matrix=true,"
                       "matrix_shapes=16x16x16:float16:float32"),
-                 "OpTypeArray %int %uint_16");
+                 spirv::canValidateMatrices() ? "OpTypeArray %int %uint_16" : "OpTypeArray %int %uint_13");
 }
 
 } // namespace tirc::test

@@ -1,5 +1,6 @@
 // Which products and softmaxes become one stage, and that each of its plans gives what the source gives.
 
+#include "CodeGen/Spirv/Validate.h"
 #include "Harness/Case.h"
 #include "IR/Printer.h"
 #include "Support/Subgroups.h"
@@ -227,7 +228,8 @@ TEST_CASE("float16 attention uses the device's cooperative matrices", "[Schedule
   CHECK(compile(halves.module, options).plan.features().has(Feature::CooperativeMatrix) == isOffered);
   constexpr std::string_view kWithMatrices = "desktop,subgroup_size=32,memory_model=true,cooperative_matrix=true,"
                                              "matrix_shapes=16x16x16:float16:float32";
-  CHECK(compile(halves.module, aimedAt(kWithMatrices)).plan.features().has(Feature::CooperativeMatrix));
+  CHECK(compile(halves.module, aimedAt(kWithMatrices)).plan.features().has(Feature::CooperativeMatrix) ==
+        spirv::canValidateMatrices());
 }
 
 } // namespace tirc::test

@@ -98,6 +98,15 @@ std::optional<std::string> findFault(std::span<const uint32_t> module) {
   });
 }
 
+bool canValidateMatrices() {
+  constexpr std::string_view kProbe = "OpCapability CooperativeMatrixKHR";
+  const Context context(spvContextCreate(SPV_ENV_VULKAN_1_1));
+  spv_binary made = nullptr;
+  const spv_result_t result = spvTextToBinary(context.get(), kProbe.data(), kProbe.size(), &made, nullptr);
+  spvBinaryDestroy(made);
+  return result == SPV_SUCCESS;
+}
+
 std::string disassemble(std::span<const uint32_t> module) {
   const Context context(spvContextCreate(SPV_ENV_VULKAN_1_1));
   spv_text made = nullptr;

@@ -14,6 +14,9 @@ std::optional<std::string> findFault(std::span<const uint32_t> module);
 /// on the types of Workgroup, Function or Private variables.
 std::optional<std::string> findPortabilityFault(std::span<const uint32_t> module);
 
+/// Whether this release of SPIRV-Tools knows cooperative matrices. Debian 12's does not.
+bool canValidateMatrices();
+
 std::string disassemble(std::span<const uint32_t> module);
 
 } // namespace tirc::spirv
