@@ -191,15 +191,16 @@ TEST_CASE("plain loops on vectors are shared among threads", "[Parse]") {
 }
 
 TEST_CASE("a pixel's short loop and its channels are one kernel", "[Parse]") {
-  const auto kernelsFor = [](std::string_view ending) {
+  const auto kernelsFor = [](std::string_view ending, int rows = 64) {
     const Case program(function(R"(I: T.Buffer((66, 66, 3), "int32"), O: T.Buffer((64, 64, 3), "int32"))",
-                                fmt::format("for y, x in T.grid(64, 64):\n  c = T.int32x3(0)\n"
+                                fmt::format("for y, x in T.grid({}, 64):\n  c = T.int32x3(0)\n"
                                             "  for dy, dx in T.grid(3, 3):\n    c += I[y + dy, x + dx, :]\n  {}",
-                                            ending)));
+                                            rows, ending)));
     program.checkOnCpu();
     return compile(program.module, aimedAt("desktop")).plan.kernels.size();
   };
   CHECK(kernelsFor("O[y, x, :] = c // 9") == 1);
+  CHECK(kernelsFor("O[y, x, :] = c // 9", 2) == 1);
   CHECK(kernelsFor("c = T.clamp(c, 0, 99)\n  O[y, x, 0] = T.dot(c, c)") == 1);
 }
 

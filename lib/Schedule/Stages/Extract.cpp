@@ -199,10 +199,11 @@ std::vector<Stage> distribute(ExtractionContext& context, const Dims& loops, Stm
 
 /// Whether each point should keep all its statements, as a pixel's do: short loops, and then stores to several
 /// channels, or several more updates of what the loops gathered. Fusion leaves each such store a kernel of its own, and
-/// with points enough to fill a device, spreading the loops across threads would gain less than those passes over
-/// memory cost.
+/// with points enough to fill a device, or loops of only a few steps, spreading the loops across threads would gain
+/// less than those kernels cost.
 bool isBestKeptWhole(const Dims& loops, Stmt body) {
-  if (pointCount(loops) < kSymbolicExtent || pointsIn(body) > kWorthALaunch)
+  constexpr int64_t kStepsOfAShortLoop = 16;
+  if (pointsIn(body) > (pointCount(loops) < kSymbolicExtent ? kStepsOfAShortLoop : kWorthALaunch))
     return false;
   const Stmts statements = statementsOf(body);
   const auto firstLoop = std::ranges::find_if(statements, [](Stmt s) { return s->has(kHasLoop); });
