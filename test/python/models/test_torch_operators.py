@@ -40,6 +40,7 @@ ROWS = {
     "products": lambda x, k: (x @ x.t(), torch.addmm(x[0], x, x.t() @ x, beta=2, alpha=0.5), x @ x[0], k @ k.t(), x.double() @ x.double().t(), torch.einsum("ab,cb->ca", x, x)),
     "halves": lambda x, k: ((h := x.half()) @ h.t(), h.softmax(1), F.layer_norm(h, (6,)), h.mean(0), h * 0.1, F.gelu(x.bfloat16())),
     "norms": lambda x, k: (x.softmax(0), x.log_softmax(1), F.layer_norm(x, (6,), x[0], x[1]), F.rms_norm(x, (6,))),
+    "extremes of what is not finite": lambda x, k: ((y := torch.where(k[:, :1] > 0, x, -torch.inf)).amax(1), (-y).amin(1), y.half().amax(1), x.log().amax(0), x.log().amin(1)),
     "attention": lambda x, k: (F.scaled_dot_product_attention(q := x[None, None], q, q, is_causal=True), F.scaled_dot_product_attention(q, q, q, k[:, :1] > 0, scale=0.3)),
 }  # fmt: skip
 

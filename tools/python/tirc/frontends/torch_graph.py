@@ -4,6 +4,7 @@ The graph must be functional, and decomposed by `torch_decompositions`. Its weig
 """
 
 import collections
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -286,10 +287,23 @@ class _Importer(ExportedProgramImporter):
 def _reduce(
     function: Callable[..., Any], result: torch.dtype, x: relax.Expr, dim: Any = None, keepdim: bool = False
 ) -> relax.Expr:
-    x = relax.op.astype(x, _dtype(result))
+    dtype, axes = _dtype(result), None if dim in ([], ()) else dim
+    x = relax.op.astype(x, dtype)
     # TVM has no least or greatest bool.
-    wide = relax.op.astype(x, "int8") if result == torch.bool else x
-    return function(wide, None if dim in ([], ()) else dim, keepdim)
+    reduced = function(relax.op.astype(x, "int8") if result == torch.bool else x, axes, keepdim)
+    if function is relax.op.prod or not result.is_floating_point:
+        return reduced
+
+    def holds_anywhere(condition: relax.Expr) -> relax.Expr:
+        return relax.op.astype(relax.op.max(relax.op.astype(condition, "int32"), axes, keepdim), "bool")
+
+    def constant(value: float) -> relax.Expr:
+        return relax.op.astype(relax.const(value, "float32"), dtype)
+
+    # TVM's extremes start from a finite number, and may pass over a NaN.
+    start = constant(-math.inf if function is relax.op.max else math.inf)
+    reduced = relax.op.where(holds_anywhere(relax.op.not_equal(x, start)), reduced, start)
+    return relax.op.where(holds_anywhere(relax.op.isnan(x)), constant(math.nan), reduced)
 
 
 def _promoted_type(node: fx.Node) -> torch.dtype:
