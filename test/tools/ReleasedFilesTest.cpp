@@ -1,4 +1,4 @@
-// Each folder in test/released holds files that the release of that commit wrote. They are never made again.
+// Each folder in test/released holds files that one release wrote. They are never made again.
 
 #include "Harness/Npy.h"
 #include "Harness/Shell.h"
@@ -7,6 +7,7 @@ namespace tirc::test {
 namespace {
 
 constexpr std::string_view kFirstRelease = TIRC_SOURCE_DIR "/test/released/493a373";
+constexpr std::string_view kSecondRelease = TIRC_SOURCE_DIR "/test/released/second";
 
 } // namespace
 
@@ -43,6 +44,38 @@ TEST_CASE("the first release's target and tuning files apply", "[tools]") {
   REQUIRE(shell.run("tirc tune examples/softmax.tir --arg n=64 --device cpu --tuning tuning.json --seconds 0.01") == 0);
   CHECK_CONTAINS(shell.read("tuning.json"), "\"fingerprint\"");
   CHECK(threadsWith("--tuning \"$OLDPWD/tuning.json\"") == 16);
+}
+
+TEST_CASE("the second release's programs run, with their microkernels, images and prints", "[tools]") {
+  const Shell shell;
+  constexpr size_t kSide = 16;
+  shell.write("twos.npy", encodeNpy(*tensor(kFloat32, std::vector<double>(kSide * kSide, 2), {kSide, kSide})));
+  shell.write("texels.npy", encodeNpy(*tensor(kUInt8, {0, 32, 64, 96, 32, 64, 128, 224}, {1, 2, 4})));
+  const auto result = [&] { return valuesOf(std::make_shared<HostTensor>(decodeNpy(shell.read("y.npy")))); };
+  for (const char* device : {"vulkan", "cpu"}) {
+    const auto run = [&](const char* program, const char* input) {
+      return shell.output(
+          fmt::format("tirc run '{}/{}' --device {} --arg 0={} --out 1=y.npy", kSecondRelease, program, device, input));
+    };
+    CHECK(run("product.spv", "twos.npy").empty());
+    CHECK(result() == std::vector<double>(kSide * kSide, 64));
+    CHECK(run("image.spv", "texels.npy") == "mean 1.0\n");
+    CHECK(result() == std::vector<double>{1, 3, 6, 10});
+  }
+}
+
+TEST_CASE("the second release's target and tuning files apply", "[tools]") {
+  const Target target = Target::parse(fmt::format("{}/target.json", kSecondRelease));
+  CHECK(target.has(Feature::SubgroupBallot));
+  CHECK(target.floatControls.roundsToEven != 0);
+
+  const Shell shell;
+  const auto remarksOn = [&](const std::string& source) {
+    return shell.output(fmt::format("tirc '{0}' --target '{1}/target.json' --tuning '{1}/tuning.json' -o out.spv 2>&1",
+                                    source, kSecondRelease));
+  };
+  CHECK(remarksOn(fmt::format("{}/rows.tir", kFirstRelease)).empty());
+  CHECK_CONTAINS(remarksOn("examples/softmax.tir"), "tuning.json: remark");
 }
 
 } // namespace tirc::test
