@@ -1,6 +1,7 @@
 // Reflection in the C API: a program's entries, and what each takes.
 
 #include "Program/CHandles.h"
+#include "Support/Image.h"
 
 #include <deque>
 
