@@ -56,7 +56,7 @@ add_test(NAME frame COMMAND frame)
 add_test(NAME post_effects COMMAND post_effects)
 set_tests_properties(frame post_effects PROPERTIES FAIL_REGULAR_EXPRESSION "Validation|VUID|SYNC-" ENVIRONMENT
                                       "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_VALIDATE_SYNC=1")
-# Debian 12's lavapipe ends long loops early, so tirc records no loop of unknown length for it. See docs/targets.md.
+# Debian 12's lavapipe ends long loops early, so tirc refuses to record the frame there. See docs/targets.md.
 set_tests_properties(post_effects PROPERTIES SKIP_REGULAR_EXPRESSION "cannot be recorded on Mesa 22")
 string(JOIN " " tiny_tokens
        "0 31 34 40 20 26 37 56 33 39 30 20 39 38 23 20 25 29 21 33 25 38 50 39 48 38 27 58 42 38 54 28 25 53"
