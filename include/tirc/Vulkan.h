@@ -56,7 +56,7 @@ TIRC_API VkDescriptorBufferInfo bufferOf(const Tensor& tensor);
 
 /// How `wrapImage` takes an image.
 struct ImageOptions {
-  /// What it is in whenever tirc's commands run, and after them. VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL suits an
+  /// What it is in before tirc's commands run, and after them. VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL suits an
   /// image that is only read.
   VkImageLayout layout = VK_IMAGE_LAYOUT_GENERAL;
   /// Takes this mip level alone, as an image with no levels.

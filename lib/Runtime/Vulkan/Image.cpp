@@ -158,8 +158,6 @@ VkDescriptorImageInfo Image::descriptor(const KernelImage& binding, std::optiona
 }
 
 void Image::changeLayout(VkCommandBuffer commands, VkImageLayout from, VkImageLayout to) const {
-  if (from == to)
-    return;
   constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
   const VkImageMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
                                      .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
@@ -193,9 +191,7 @@ void Image::copy(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize start, 
                        .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, described_.firstLevel + level, 0, 1},
                        .imageExtent = extentOf(shape, level)});
   const auto count = static_cast<uint32_t>(regions.size());
-  VkImageLayout layout = described_.layout;
-  if (layout != VK_IMAGE_LAYOUT_GENERAL)
-    layout = isToImage ? VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
+  const VkImageLayout layout = isToImage ? VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
   changeLayout(commands, described_.layout, layout);
   if (isToImage)
     context->device.vk.vkCmdCopyBufferToImage(commands, buffer, described_.handle, layout, count, regions.data());

@@ -31,10 +31,10 @@ void Recording::copyTexels(const Handle& image, const Handle& buffer, VkDeviceSi
                            double work) {
   const Image* texels = Image::in(image);
   requireTransfer(*texels, isToImage, isToImage ? "an image is copied to" : "an image is copied from");
-  const bool changesLayout = texels->description().layout != VK_IMAGE_LAYOUT_GENERAL;
+  // Either way the copy changes the image's layout for a while, which counts as a write.
   append(ImageWork([texels, handle = buffer->handle, start = buffer->offset + offset,
                     isToImage](VkCommandBuffer commands) { texels->copy(commands, handle, start, isToImage); }),
-         work, std::array{Use{image, isToImage || changesLayout}, Use{buffer, !isToImage}});
+         work, std::array{Use{image, true}, Use{buffer, !isToImage}});
 }
 
 /// Texels go between two images, or to and from an odd offset, by way of a buffer.

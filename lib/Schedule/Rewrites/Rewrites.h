@@ -23,7 +23,7 @@ struct Rewrite {
   RewriteScope scope;
 };
 
-inline constexpr std::array kRewrites{
+inline constexpr auto kRewrites = std::array{
 #define TIRC_REWRITE(name, function, scope, summary) Rewrite{name, function, RewriteScope::scope},
 #include "Schedule/Rewrites/Rewrites.def"
 #undef TIRC_REWRITE
