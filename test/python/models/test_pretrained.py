@@ -78,7 +78,11 @@ def test_the_language_model_chats(conversation, device):
     assert "Rome" in answers[1]
 
 
-def test_the_export_gives_the_parameters_that_the_cpp_example_binds(tmp_path):
+def test_the_tiny_model_is_what_the_export_writes(tmp_path):
     subprocess.run([sys.executable, SMOLLM2 / "export.py", SMOLLM2 / "tiny", tmp_path / "model.tir"], check=True)
-    fresh, stored = (tirc.compile(folder / "model.tir", device="cpu") for folder in (tmp_path, SMOLLM2 / "tiny"))
-    assert fresh.entries == stored.entries and fresh.decode.parameters == stored.decode.parameters
+    # TVM declares symbolic sizes in another syntax from Python 3.12 on, so the two are compared as tirc prints them.
+    fresh, stored = (
+        subprocess.check_output([sys.executable, "-m", "tirc", "opt", folder / "model.tir"], text=True)
+        for folder in (tmp_path, SMOLLM2 / "tiny")
+    )
+    assert "def decode" in stored and fresh == stored
