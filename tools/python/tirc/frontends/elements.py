@@ -42,8 +42,12 @@ def broadcast(at: Indices, x: Any) -> Expr:
     return x(*[0 if is_one(extent) else i for i, extent in zip(at[len(at) - x.ndim :], x.shape)])
 
 
+def is_constant(value: Expr, number: int) -> bool:
+    return isinstance(value, tirx.IntImm) and value.value == number
+
+
 def is_one(extent: Expr) -> bool:
-    return isinstance(extent, tirx.IntImm) and extent.value == 1
+    return is_constant(extent, 1)
 
 
 def compute(
@@ -70,7 +74,7 @@ def with_shape(builder: relax.BlockBuilder, tensor: relax.Expr, shape: Sequence[
 
     It is a copy, which tirc makes a view of. A `match_cast` from `min(n, 512)` to `n` would crash TVM's passes.
     """
-    dtype = str(tensor.ty.dtype)
+    dtype = dtype_of(tensor)
     source = te.placeholder([tirx.Var(f"extent{axis}", "int64") for axis in range(len(shape))], dtype, "source")
     copy = te.create_prim_func([source, te.compute(source.shape, lambda *at: source(*at), "same_extents")])
     kernel = builder.add_func(copy.without_attr("global_symbol").with_attr("op_pattern", _NEVER_FUSED), "same_extents")

@@ -15,7 +15,20 @@ import tvm
 from tvm import relax, tirx
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
 
-from .elements import Expr, broadcast, cast, compute, from_start, is_float, is_one, padded, replaced, with_shape
+from .elements import (
+    Expr,
+    broadcast,
+    cast,
+    compute,
+    dtype_of,
+    from_start,
+    is_constant,
+    is_float,
+    is_one,
+    padded,
+    replaced,
+    with_shape,
+)
 from .onnx_sizes import LARGEST, Known, NotKnown, SizeArithmetic, product
 
 _KNOWN_TYPES = ("bool", "int32", "int64", "float32")
@@ -95,7 +108,7 @@ class _Importer(ONNXGraphImporter):
         """A value as far as it is known. None for an input that is left out."""
         if name and name not in self._known:
             constant = self._nodes[name]
-            if not isinstance(constant, tvm.ir.GenericConst) or str(constant.ty.dtype) not in _KNOWN_TYPES:
+            if not isinstance(constant, tvm.ir.GenericConst) or dtype_of(constant) not in _KNOWN_TYPES:
                 raise NotKnown
             if math.prod(constant.value.shape) > LARGEST:
                 raise NotKnown
@@ -146,15 +159,17 @@ class _Importer(ONNXGraphImporter):
     def _made_of(self, name: str, shape: Sequence[Expr], element: Any, data: str, *operands: Any) -> relax.Expr:
         tensor = self._tensor(data)
         extents = [self._sizes.simplified(extent) for extent in shape]
-        return compute(self.bb, name, extents, str(tensor.ty.dtype), element, tensor, *operands)
+        return compute(self.bb, name, extents, dtype_of(tensor), element, tensor, *operands)
 
     # The operators. Each takes the names of its inputs, and then its attributes.
 
     def _reshape(self, data: str, shape: str = "", allowzero: int = 0, **_: Any) -> relax.Expr:
         old = self._shape_of(data)
-        new = [old[i] if _is(extent, 0) and not allowzero else extent for i, extent in enumerate(self._items(shape))]
-        given = [extent for extent in new if not _is(extent, -1)]
-        new = [self._sizes.quotient(old, given) if _is(extent, -1) else extent for extent in new]
+        new = self._items(shape)
+        if not allowzero:
+            new = [old[i] if is_constant(extent, 0) else extent for i, extent in enumerate(new)]
+        given = [extent for extent in new if not is_constant(extent, -1)]
+        new = [self._sizes.quotient(old, given) if is_constant(extent, -1) else extent for extent in new]
         tensor = self._tensor(data)
         if not self._sizes.has_same_product(old, new):
             # TVM's reshape checks nothing, and a model may hold a size that was fixed by mistake.
@@ -276,10 +291,6 @@ _CONVERTERS: dict[str, Any] = {
     "Split": _Importer._split,
     "Tile": _Importer._tile,
 }
-
-
-def _is(value: Expr, number: int) -> bool:
-    return isinstance(value, tirx.IntImm) and value.value == number
 
 
 def _complexity(extent: Expr) -> int:

@@ -16,7 +16,7 @@ import tvm
 import tvm_ffi
 from tvm import tirx
 
-from .elements import Expr, cast, is_float
+from .elements import Expr, cast, dtype_of, is_float
 
 LARGEST = 64  # The most elements that are followed.
 
@@ -152,7 +152,7 @@ class SizeArithmetic:
         items = [self.simplified(function(*row)) for row in zip(*operands)]
         if not items:
             raise NotKnown
-        return Known(items, positions[0].shape, str(items[0].ty.dtype))
+        return Known(items, positions[0].shape, dtype_of(items[0]))
 
 
 def _factors(extent: Expr) -> list[Expr]:

@@ -18,7 +18,7 @@ from tvm import relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
 from .._errors import CompileError
-from .elements import broadcast, cast, compute, with_shape
+from .elements import broadcast, cast, compute, dtype_of, with_shape
 from .failures import cause_of
 from .torch_elements import ARITHMETIC, MOVES, TESTS
 from .torch_sizes import SYMBOLIC, Sizes, expression_of
@@ -128,7 +128,7 @@ class _Importer(ExportedProgramImporter):
         if isinstance(value, torch.Tensor):
             return self.env[node]
         number = self.sizes.translate(value)
-        return compute(self.block_builder, "number", [], str(number.ty.dtype), lambda at, given: given, number)
+        return compute(self.block_builder, "number", [], dtype_of(number), lambda at, given: given, number)
 
     def _type_of(self, value: torch.Tensor) -> relax.TensorType:
         if value.layout != torch.strided or value.is_complex():
@@ -172,7 +172,7 @@ class _Importer(ExportedProgramImporter):
         if name == "cond":
             return self._branch(*args)
         if name in ("mm", "bmm"):
-            return relax.op.matmul(*args, out_dtype="float32" if str(args[0].ty.dtype) in _HALVES else None)
+            return relax.op.matmul(*args, out_dtype="float32" if dtype_of(args[0]) in _HALVES else None)
         if name in _REDUCTIONS:
             return _reduce(_REDUCTIONS[name], node.meta["val"].dtype, *args, **kwargs)
         if name in ("cumsum", "cumprod"):

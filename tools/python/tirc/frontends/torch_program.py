@@ -114,12 +114,12 @@ class _CallingConvention:
 
     def pack(self, results: list) -> Any:
         remaining = iter(results)
-        leaves = [
-            value
-            if not is_computed
-            else next(remaining)
-            if isinstance(value, torch.Tensor)
-            else np.asarray(next(remaining)).item()
-            for is_computed, value in self._outputs
-        ]
+        leaves = []
+        for is_computed, value in self._outputs:
+            if not is_computed:
+                leaves.append(value)
+            elif isinstance(value, torch.Tensor):
+                leaves.append(next(remaining))
+            else:
+                leaves.append(np.asarray(next(remaining)).item())
         return pytree.tree_unflatten(leaves, self._output_tree)
